@@ -1,0 +1,1 @@
+"""Results, their derivations, the prover and exact evaluation."""

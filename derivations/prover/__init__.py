@@ -1,0 +1,5 @@
+"""The prover.
+
+Trusted: `kernel`, and what it reads a claim with (`claim`, `polynomial`, `translation`,
+`scalar_algebra`, `conditions`). Untrusted: `search` and `sampling`, which only make proposals.
+"""

@@ -1,0 +1,113 @@
+"""Checking what a caller passes to `prove`, and making a Claim of it."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from numbers import Integral
+from typing import Any, get_args
+
+import sympy as sp
+
+from etaproof.derivations.errors import InputError
+from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope, Relation
+
+LARGEST_EXPONENT = 1000
+DEEPEST_NESTING = 100
+MOST_NODES = 100_000
+_TYPED_DIGITS = 12  # a longer decimal is more likely 1/3 rounded than something typed
+
+
+def read_claim(
+    lhs: Any,
+    rhs: Any,
+    relation: Relation,
+    spd: Iterable[Any],
+    symmetric: Iterable[Any],
+    invertible: Iterable[Any],
+    given: Iterable[Any],
+) -> Claim:
+    if relation not in get_args(Relation):
+        raise InputError(f"relation is {relation!r}; it must be one of {get_args(Relation)}")
+    equations = []
+    for number, equation in enumerate(given):
+        sides = equation.args if isinstance(equation, sp.Eq) else equation
+        if not isinstance(sides, (tuple, list)) or len(sides) != 2:
+            raise InputError(f"given[{number}] must be a pair of equal matrix expressions")
+        equations.append(_matched(*(_side(f"given[{number}]", side) for side in sides)))
+        if not isinstance(equations[-1][0], sp.MatrixExpr):
+            raise InputError(f"given[{number}] is scalar; substitute it into the claim instead")
+    return Claim(
+        *_matched(_side("lhs", lhs), _side("rhs", rhs)),
+        relation,
+        _square_symbols("spd", spd),
+        _square_symbols("symmetric", symmetric),
+        _square_symbols("invertible", invertible),
+        tuple(equations),
+    )
+
+
+def _side(name: str, side: Any) -> Expression:
+    if isinstance(side, sp.MatrixBase):
+        side = side.as_immutable()
+    elif isinstance(side, float):
+        side = sp.Float(side)
+    elif isinstance(side, (Integral, Fraction)) and not isinstance(side, bool):
+        side = sp.Rational(int(side.numerator), int(side.denominator))
+    if not isinstance(side, sp.Expr):
+        raise InputError(
+            f"{name} must be a SymPy expression or a number, not {type(side).__name__}"
+        )
+    _require_modest(name, side)
+    for symbol in side.atoms(sp.Symbol):
+        if not symbol.is_commutative:
+            raise InputError(f"{name} has the noncommutative symbol {symbol}; use a MatrixSymbol")
+    return side.xreplace({number: _as_typed(number) for number in side.atoms(sp.Float)})
+
+
+def _require_modest(name: str, side: Expression) -> None:
+    waiting, seen = [(side, 0)], 0
+    while waiting:
+        node, depth = waiting.pop()
+        seen += 1
+        if depth > DEEPEST_NESTING or seen > MOST_NODES:
+            limits = f"{DEEPEST_NESTING} levels of nesting and {MOST_NODES:,} parts"
+            raise InputError(f"{name} is larger than the limits of {limits}")
+        is_power = isinstance(node, (sp.Pow, sp.MatPow))
+        if is_power and node.exp.is_Number and abs(node.exp) > LARGEST_EXPONENT:
+            raise InputError(f"{name} has the exponent {node.exp}; the limit is {LARGEST_EXPONENT}")
+        waiting += [(argument, depth + 1) for argument in node.args]
+
+
+def _as_typed(number: Expression) -> Expression:
+    """0.1 means 1/10."""
+    text = f"{float(number):.{_TYPED_DIGITS}g}"
+    if sp.Float(text, precision=number._prec) != number:
+        raise OutOfScope(f"{number} looks rounded; write it exactly, with sympy.Rational")
+    return sp.Rational(text)
+
+
+def _matched(lhs: Expression, rhs: Expression) -> tuple[Expression, Expression]:
+    """Sides of one shape. 0 stands for a zero matrix, and a 1×1 matrix for its entry."""
+    lhs, rhs = _fitted(lhs, rhs), _fitted(rhs, lhs)
+    shapes = [getattr(side, "shape", "a scalar") for side in (lhs, rhs)]
+    if shapes[0] != shapes[1]:
+        raise InputError(f"the sides differ in shape: {shapes[0]} and {shapes[1]}")
+    return lhs, rhs
+
+
+def _fitted(side: Expression, other: Expression) -> Expression:
+    if isinstance(other, sp.MatrixExpr) and not isinstance(side, sp.MatrixExpr):
+        if isinstance(other, sp.MatrixBase) and (side == 0 or other.shape == (1, 1)):
+            return sp.ImmutableMatrix.ones(*other.shape) * side
+        if side == 0:
+            return sp.ZeroMatrix(*other.shape)
+        if other.shape == (1, 1):
+            return sp.MatMul(side, sp.Identity(1))
+    return side
+
+
+def _square_symbols(name: str, symbols: Iterable[Any]) -> tuple[Expression, ...]:
+    listed = (symbols,) if isinstance(symbols, (sp.Basic, str)) else tuple(symbols)
+    for symbol in listed:
+        if not isinstance(symbol, sp.MatrixSymbol) or symbol.rows != symbol.cols:
+            raise InputError(f"{name} lists {symbol!r}, which is not a square MatrixSymbol")
+    return listed

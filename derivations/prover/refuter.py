@@ -1,0 +1,103 @@
+"""Judging a claim at one exact point. Whoever proposes the point need not be trusted."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import sympy as sp
+from sympy.core.function import UndefinedFunction
+
+from etaproof.derivations.evaluation import Undefined
+from etaproof.derivations.exact import Exactly, is_certainly_nonzero
+from etaproof.derivations.prover.claim import Claim, Expression
+from etaproof.derivations.prover.conditions import Condition
+from etaproof.derivations.prover.scalar_algebra import vanishes, without_calculus
+
+Point: TypeAlias = Mapping[Expression, Expression]
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """Exact values that meet the assumptions, and what the two sides come to there."""
+
+    values: Point
+    lhs: Expression
+    rhs: Expression
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{symbol} = {plain(value)}" for symbol, value in self.values.items())
+        sides = f"the left side is {plain(self.lhs)} and the right side is {plain(self.rhs)}"
+        return f"at {values}, {sides}" if values else sides
+
+
+def plain(value: Expression) -> str:
+    """A number or an explicit matrix on one line."""
+    if not isinstance(value, sp.MatrixBase):
+        return str(value)
+    return str(list(value) if value.cols == 1 else value.tolist())
+
+
+def counterexample_at(
+    claim: Claim, point: Point, conditions: Iterable[Condition] = ()
+) -> Counterexample | None:
+    """None where the claim is not shown to fail.
+
+    Raises Undefined if the point breaks an assumption or a condition, or a side has no value there.
+    """
+    functions = {f: body for f, body in point.items() if isinstance(f, UndefinedFunction)}
+    exactly = Exactly({s: value for s, value in point.items() if s not in functions})
+
+    def value_of(expression: Expression) -> Expression:
+        for function, body in functions.items():
+            expression = expression.replace(function, body)
+        return exactly.expression(without_calculus(expression))
+
+    _require_assumptions(claim, point)
+    for left, right in claim.given:
+        if not all(map(vanishes, _entries(value_of(left) - value_of(right)))):
+            raise Undefined("a given equation does not hold")
+    for condition in conditions:
+        value = value_of(condition.expression)
+        size = value.det() if condition.must_be == "invertible" else value
+        if condition.must_be != "finite" and not is_certainly_nonzero(size):
+            raise Undefined(f"the condition that {condition} is not met")
+    lhs, rhs = value_of(claim.lhs), value_of(claim.rhs)
+    return Counterexample(dict(point), lhs, rhs) if _fails(claim, lhs, rhs) else None
+
+
+def _require_assumptions(claim: Claim, point: Point) -> None:
+    for symbol, value in point.items():
+        met = (
+            (not isinstance(symbol, sp.Symbol) or sp.check_assumptions(value, against=symbol))
+            and (symbol not in claim.spd + claim.symmetric or value.is_symmetric())
+            and (symbol not in claim.spd or _is_definite(value))
+            and (symbol not in claim.invertible or value.det() != 0)
+        )
+        if not met:
+            raise Undefined(f"{symbol} = {plain(value)} breaks an assumption")
+
+
+def _fails(claim: Claim, lhs: Expression, rhs: Expression) -> bool:
+    if claim.relation == "=":
+        return any(map(is_certainly_nonzero, _entries(lhs - rhs)))
+    excess, strict = rhs - lhs if "<" in claim.relation else lhs - rhs, "=" not in claim.relation
+    if isinstance(excess, sp.MatrixBase):
+        if not all(entry.is_Rational for entry in excess):
+            return False
+        above = _is_definite(excess) if strict else excess.is_positive_semidefinite
+        return not (excess.is_symmetric() and above)
+    if not is_certainly_nonzero(excess):
+        return strict and vanishes(excess)
+    real, imaginary = excess.evalf(30).as_real_imag()
+    if imaginary:
+        raise Undefined("complex numbers are not ordered")
+    return bool(real < 0)
+
+
+def _is_definite(matrix: Expression) -> bool:
+    """Sylvester's criterion, for a symmetric matrix."""
+    return all(matrix[:size, :size].to_DM().det() > 0 for size in range(1, matrix.rows + 1))
+
+
+def _entries(value: Expression) -> list[Expression]:
+    return list(value) if isinstance(value, sp.MatrixBase) else [value]

@@ -1,0 +1,127 @@
+"""Trusted: deciding that a scalar expression is zero, or has a sign.
+
+Only rewrites that keep the value wherever it is defined are used: SymPy's automatic evaluation,
+`together`, `expand`, `cancel`, `factor` and `diff`. `simplify`, `limit`, `ask` and `refine` are not.
+False always means "not shown".
+"""
+
+from collections import defaultdict
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
+from sympy.functions.elementary.trigonometric import TrigonometricFunction
+
+from etaproof.derivations.prover.claim import Expression, OutOfScope
+
+_WAVES = (TrigonometricFunction, HyperbolicFunction)
+_ELEMENTARY = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, *_WAVES)
+_MOST_DERIVATIVES = 8
+
+
+def vanishes(expression: Expression) -> bool:
+    """Whether the expression is zero wherever it is defined."""
+    if expression.is_Rational:
+        return bool(expression == 0)
+    numerator = _canonical(expression, {})
+    for _ in range(2):  # squaring a root can bring out a new denominator
+        numerator = sp.expand(sp.together(numerator).as_numer_denom()[0])
+        if numerator == 0:
+            return True
+    by_exponent = defaultdict(list)
+    for term in sp.Add.make_args(numerator):
+        powers, others = sp.sift(sp.Mul.make_args(term), _is_exponential, binary=True)
+        exponent = sp.cancel(sp.Add(*(sp.expand_log(_exponent(p)) for p in powers)))
+        by_exponent[exponent].append(sp.Mul(*others))
+    return all(sp.Add(*terms) == 0 for terms in by_exponent.values())
+
+
+def is_positive(expression: Expression, *, strictly: bool = True) -> bool:
+    """Whether the expression is above zero (or not below it) wherever it is defined."""
+    forms = (expression, sp.factor(_canonical(expression, {})))
+    return any(form.is_positive if strictly else form.is_nonnegative for form in forms)
+
+
+def without_calculus(expression: Expression) -> Expression:
+    """Carry out derivatives, substitutions and limits, innermost first."""
+    if not expression.has(sp.Derivative, sp.Subs, sp.Limit):
+        return expression
+    if isinstance(expression, sp.Derivative):
+        inner = without_calculus(expression.expr)
+        if not _is_smooth(inner) or not all(
+            v.is_Symbol and count.is_Integer for v, count in expression.variable_count
+        ):
+            raise OutOfScope("only elementary functions are differentiated")
+        return sp.diff(inner, *expression.variable_count)
+    if isinstance(expression, sp.Subs):
+        inner = without_calculus(expression.expr)
+        return _substituted(inner, dict(zip(expression.variables, expression.point, strict=True)))
+    if isinstance(expression, sp.Limit):
+        inner, variable, point, _ = expression.args
+        return _limit(without_calculus(inner), variable, point)
+    return expression.func(*map(without_calculus, expression.args))
+
+
+def _substituted(expression: Expression, values: dict[Expression, Expression]) -> Expression:
+    for symbol, value in values.items():
+        if not _is_smooth(expression) or not sp.check_assumptions(value, against=symbol):
+            raise OutOfScope(f"{value} cannot safely be put in the place of {symbol}")
+    return expression.xreplace(values)
+
+
+def _limit(expression: Expression, variable: Expression, point: Expression) -> Expression:
+    """L'Hôpital's rule, for a quotient of sums of polynomials times exponentials of polynomials."""
+    step = sp.Dummy("h")
+    if point.has(variable) or (point.is_infinite and point not in (sp.oo, -sp.oo)):
+        raise OutOfScope(f"no limit is taken at {point}")
+    near = sp.sign(point) / step if point.is_infinite else point + step
+    parts = sp.together(expression.xreplace({variable: near})).as_numer_denom()
+    if _is_smooth(expression) and all(_is_entire(part, step) for part in parts):
+        for _ in range(_MOST_DERIVATIVES):
+            top, bottom = (part.xreplace({step: sp.S.Zero}) for part in parts)
+            if is_positive(bottom) or is_positive(-bottom):
+                return top / bottom
+            if not (vanishes(top) and vanishes(bottom)):
+                break
+            parts = tuple(sp.diff(part, step) for part in parts)
+    raise OutOfScope(f"the limit as {variable} → {point} is beyond L'Hôpital's rule")
+
+
+def _is_entire(expression: Expression, variable: Expression) -> bool:
+    if expression == variable or not expression.has(variable):
+        return True
+    if expression.is_Pow and not (expression.exp.is_Integer and expression.exp > 0):
+        return False
+    return isinstance(expression, (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.sin, sp.cos)) and all(
+        _is_entire(argument, variable) for argument in expression.args
+    )
+
+
+def _is_smooth(expression: Expression) -> bool:
+    return bool(expression.is_Atom) or (
+        isinstance(expression, (*_ELEMENTARY, sp.erf)) and all(map(_is_smooth, expression.args))
+    )
+
+
+def _is_exponential(factor: Expression) -> bool:
+    return factor is sp.E or isinstance(factor, sp.exp)
+
+
+def _exponent(power: Expression) -> Expression:
+    return sp.S.One if power is sp.E else power.exp
+
+
+def _canonical(node: Expression, unknowns: dict[Expression, Expression]) -> Expression:
+    """Give equal arguments one spelling, and hide whatever is not elementary behind a symbol."""
+    if node.is_Atom:
+        return node
+    if not isinstance(node, (*_ELEMENTARY, sp.Abs, sp.erf, AppliedUndef)):
+        return unknowns.setdefault(node, sp.Dummy())
+    arguments = [_canonical(argument, unknowns) for argument in node.args]
+    if node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer):
+        return node.func(*arguments)
+    if isinstance(node, _WAVES):
+        return node.func(sp.expand(*arguments)).rewrite(_WAVES, sp.exp)
+    if isinstance(node, sp.exp):
+        return sp.exp(sp.cancel(*arguments))
+    return sp.expand_log(sp.expand_power_base(node.func(*map(sp.factor, arguments))), factor=True)

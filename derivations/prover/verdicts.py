@@ -1,0 +1,167 @@
+"""Deciding a claim: a theorem from the kernel, an exact counterexample, or neither."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import sympy as sp
+
+from etaproof.derivations.evaluation import Undefined
+from etaproof.derivations.prover import kernel
+from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope, Relation
+from etaproof.derivations.prover.conditions import Condition, remaining_conditions
+from etaproof.derivations.prover.kernel import Rejected, Theorem
+from etaproof.derivations.prover.reading import read_claim
+from etaproof.derivations.prover.refuter import Counterexample, Point, counterexample_at
+from etaproof.derivations.prover.sampling import Sampler
+from etaproof.derivations.prover.search import find_certificate
+from etaproof.derivations.time_limit import OutOfTime, time_limit
+
+SECONDS = 10.0
+# Most true claims need under 30 rules. The long search comes after the refuter has had its turn.
+_FEW_RULES, _MANY_RULES = 60, 2000
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What came of a claim."""
+
+    verdict: Literal["proved", "refuted", "undecided"]
+    conditions: tuple[Condition, ...] = ()
+    """When proved: what must also hold, because the assumptions were not shown to ensure it."""
+    counterexample: Counterexample | None = None
+    reason: str = ""
+    """When undecided: why."""
+    theorem: Theorem | None = None
+
+    def __repr__(self) -> str:
+        if self.conditions:
+            return f"proved, provided that {' and '.join(map(str, self.conditions))}"
+        detail = self.counterexample or self.reason
+        return f"{self.verdict}: {detail}" if detail else self.verdict
+
+    def __bool__(self) -> bool:
+        """So that `assert prove(...)` passes only for a proof."""
+        return self.verdict == "proved"
+
+
+def prove(
+    lhs: Expression,
+    rhs: Expression,
+    spd: Iterable[Expression] = (),
+    *,
+    relation: Relation = "=",
+    symmetric: Iterable[Expression] = (),
+    invertible: Iterable[Expression] = (),
+    given: Iterable[tuple[Expression, Expression]] = (),
+    timeout: float = SECONDS,
+) -> Proof:
+    """Prove or refute that `lhs` equals `rhs`, for real matrices of every size.
+
+    The sides are SymPy scalar or matrix expressions. `spd`, `symmetric` and `invertible` list
+    matrix symbols; scalar symbols carry their own assumptions. `given` holds pairs of equal
+    matrix expressions. The verdict is "undecided" after `timeout` seconds.
+    """
+    try:
+        claim = read_claim(lhs, rhs, relation, spd, symmetric, invertible, given)
+    except OutOfScope as limit:
+        return Proof("undecided", reason=str(limit))
+    return decide(claim, timeout)
+
+
+def decide(claim: Claim, timeout: float = SECONDS, lemmas: Sequence[Theorem] = ()) -> Proof:
+    attempt = _Attempt(claim, lemmas)
+    try:
+        with time_limit(timeout):
+            return attempt.run()
+    except OutOfTime:
+        reason = f"neither a proof nor a counterexample was found in {timeout:g} s"
+    except OutOfScope as limit:
+        reason = str(limit)
+    except RecursionError:
+        reason = "the claim is nested too deeply"
+    if attempt.counterexample:
+        return Proof("refuted", counterexample=attempt.counterexample)
+    return Proof("undecided", reason=reason)
+
+
+class _Attempt:
+    def __init__(self, claim: Claim, lemmas: Sequence[Theorem]) -> None:
+        self.claim, self.lemmas = claim, lemmas
+        self.counterexample: Counterexample | None = None
+        self.obstacle = "no proof was found, and it held at every example tried"
+
+    def run(self) -> Proof:
+        sampler = Sampler(self.claim)
+        defined = self._try_first_defined(sampler.generic())
+        theorem = None if self.counterexample else self._theorem(_FEW_RULES)
+        if theorem is None or self._asks_more_than_values(theorem):
+            self._look_for_counterexample(sampler)
+        if not self.counterexample:
+            theorem = theorem or self._theorem(_MANY_RULES)
+        # Anything follows from conditions that cannot be met, so a proof needs one example.
+        if theorem and theorem.conditions and not self.counterexample:
+            defined = self._try_first_defined(sampler.generic(), theorem.conditions)
+        if self.counterexample:
+            return Proof("refuted", counterexample=self.counterexample)
+        if not defined:
+            reason = "no example was found that meets the assumptions and gives both sides a value"
+            return Proof("undecided", reason=reason)
+        if theorem is None:
+            return Proof("undecided", reason=self.obstacle)
+        return Proof("proved", theorem.conditions, theorem=theorem)
+
+    def _asks_more_than_values(self, theorem: Theorem) -> bool:
+        """Whether the sides can be defined, and so could differ, where a condition fails."""
+        if not theorem.conditions:
+            return False
+        own = remaining_conditions(self.claim, self.claim.expressions)
+        return not set(theorem.conditions) <= set(own)
+
+    def _theorem(self, most_rules: int) -> Theorem | None:
+        claim = kernel.rewritten(self.claim, self.lemmas)
+        try:
+            theorem = _by_any_rule(claim, most_rules)
+        except OutOfScope as limit:
+            self.obstacle = f"{limit}; it held at every example tried"
+            return None
+        if theorem and self.lemmas:
+            return kernel.by_rewriting(self.claim, self.lemmas, theorem)
+        return theorem
+
+    def _try_first_defined(
+        self, points: Iterable[Point], conditions: Iterable[Condition] = ()
+    ) -> bool:
+        for point in points:
+            with suppress(Undefined):
+                self.counterexample = counterexample_at(self.claim, point, conditions)
+                return True
+        return False
+
+    def _fails_at_any(self, points: Iterable[Point]) -> bool:
+        for point in points:
+            with suppress(Undefined):
+                if found := counterexample_at(self.claim, point):
+                    self.counterexample = found
+                    return True
+        return False
+
+    def _look_for_counterexample(self, sampler: Sampler) -> None:
+        self._fails_at_any(sampler.small_first())
+        while self.counterexample and self._fails_at_any(
+            sampler.simpler(self.counterexample.values)
+        ):
+            pass
+
+
+def _by_any_rule(claim: Claim, most_rules: int) -> Theorem | None:
+    for rule in (kernel.by_scalar_algebra, kernel.by_definiteness):
+        with suppress(Rejected):
+            return rule(claim)
+    has_matrices = any(side.has(sp.MatrixExpr) for side in claim.expressions)
+    if claim.relation == "=" and has_matrices:
+        certificate = find_certificate(claim, most_rules)
+        if certificate is not None:
+            return kernel.by_certificate(claim, certificate)
+    return None

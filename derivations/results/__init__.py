@@ -1,0 +1,1 @@
+"""The results, one subject a module. `catalogue` lists them."""

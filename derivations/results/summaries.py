@@ -1,0 +1,40 @@
+"""Shrinkage as it is measured on a set of EBEs, under each convention."""
+
+import sympy as sp
+
+from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.results.linear import n
+from etaproof.derivations.results.pearson import Mean, Products, dot, x
+from etaproof.derivations.results.scalar import omega2
+from etaproof.derivations.statements import Result, Setting, chain
+
+SETTING = Setting(
+    "x holds the EBEs of one eta for n subjects.",
+    {x: "the EBEs", omega2: "the variance of that eta between subjects"},
+)
+
+
+def spread(*, centred: bool, divisor: str) -> Expression:
+    """The EBEs' variance, with `divisor` "n" or "n-1"."""
+    return (Products(x, x) if centred else dot(x, x)) / {"n": n, "n-1": n - 1}[divisor]
+
+
+def shrinkage(variance: Expression, scale: str) -> Expression:
+    """As a fraction, on the `scale` "sd" or "variance"."""
+    return 1 - {"sd": sp.sqrt(variance / omega2), "variance": variance / omega2}[scale]
+
+
+def conventions() -> Result:
+    usual, by_n = spread(centred=True, divisor="n-1"), spread(centred=True, divisor="n")
+    v = sp.Symbol("v", nonnegative=True)
+    chains = (
+        chain(by_n).equals((n - 1) / n * usual, "only the divisor differs"),
+        chain(spread(centred=False, divisor="n")).equals(
+            by_n + Mean(x) ** 2, "not centring adds the square of the mean"
+        ),
+        chain(shrinkage(v, "variance")).equals(
+            1 - (1 - shrinkage(v, "sd")) ** 2, "the ratio of variances is the ratio of SDs, squared"
+        ),
+    )
+    setting = SETTING.extended(Setting("", {v: "the EBEs' variance, by any convention"}))
+    return Result("shrinkage-conventions", "How the conventions differ", setting, chains)

@@ -1,0 +1,1 @@
+"""Array code: no files and no printing."""

@@ -1,0 +1,41 @@
+"""Loops that are written once, and run either by NumPy or compiled.
+
+Run as Python, `for s in each(0, m)` takes one turn, with s a slice, so that the body is a NumPy
+operation on whole arrays. Compiled, it is a plain loop that the compiler vectorises.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+
+def each(start: int, stop: int) -> Iterable[Any]:
+    """The turns must not depend on one another."""
+    return (slice(start, stop),)
+
+
+def pick(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return np.where(condition, if_true, if_false)
+
+
+def compiled(
+    function: Callable[..., None],
+    helpers: Iterable[Callable[..., None]],
+    signature: Callable[[Any], Any],
+) -> Callable[..., None]:
+    """Compile, or load from numba's cache. `signature` is given the module `numba.types`."""
+    import numba
+    from numba.extending import overload, register_jitable
+
+    overload(each, inline="always")(lambda start, stop: lambda start, stop: range(start, stop))
+    overload(pick)(
+        lambda condition, if_true, if_false: (
+            lambda condition, if_true, if_false: if_true if condition else if_false
+        )
+    )
+    for helper in helpers:
+        register_jitable(error_model="numpy")(helper)
+    jit = numba.njit(signature(numba.types), cache=True, nogil=True, error_model="numpy")
+    kernel: Callable[..., None] = jit(function)
+    return kernel

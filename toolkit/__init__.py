@@ -1,0 +1,46 @@
+"""The checked reference for empirical Bayes estimates and shrinkage in mixed-effects models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from etaproof.derivations.errors import InputError as InputError
+
+if TYPE_CHECKING:
+    from etaproof.conformance.checking import check as check
+    from etaproof.derivations.prover.verdicts import prove as prove
+    from etaproof.numerics.gaussian import posterior as posterior
+    from etaproof.numerics.linear import information_posterior as information_posterior
+    from etaproof.numerics.linear import linear_posterior as linear_posterior
+    from etaproof.numerics.pearson import correlation as correlation
+    from etaproof.numerics.pearson import leave_one_out_correlation as leave_one_out_correlation
+    from etaproof.numerics.scalar import scalar_posterior as scalar_posterior
+    from etaproof.numerics.summaries import Convention as Convention
+    from etaproof.numerics.summaries import shrinkage as shrinkage
+
+# Each name is imported on first use, so that nobody waits for a library that they don't need.
+_HOMES = {
+    "Convention": "numerics.summaries",
+    "check": "conformance.checking",
+    "correlation": "numerics.pearson",
+    "information_posterior": "numerics.linear",
+    "leave_one_out_correlation": "numerics.pearson",
+    "linear_posterior": "numerics.linear",
+    "posterior": "numerics.gaussian",
+    "prove": "derivations.prover.verdicts",
+    "scalar_posterior": "numerics.scalar",
+    "shrinkage": "numerics.summaries",
+}
+__all__ = ["InputError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -19,7 +19,12 @@ TOPICS = {
         scalar.retained_falls,
         scalar.retained_limits,
     ),
-    "shrinkage": (scalar.ebe_variance, scalar.shrinkage_scales, summaries.conventions),
+    "shrinkage": (
+        scalar.ebe_variance,
+        scalar.shrinkage_scales,
+        summaries.conventions,
+        summaries.invariances,
+    ),
     "matrix": (
         matrix.completed_square,
         matrix.gain_identity,

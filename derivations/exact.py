@@ -209,9 +209,9 @@ def _exact(symbol: Expression, value: Any) -> Any:
         return ExactMatrix.of_matrix(value)
     if isinstance(value, (sp.Basic, ExactMatrix)):
         return value
-    if not isinstance(symbol, sp.MatrixSymbol):
-        return sp.Rational(*value.as_integer_ratio())
     shape = getattr(value, "shape", ())  # an array knows its columns even when it has no rows
-    listed = value.tolist() if shape else value
+    listed = value.tolist() if hasattr(value, "tolist") else value
+    if not isinstance(symbol, sp.MatrixSymbol):
+        return sp.Rational(*listed.as_integer_ratio())
     rows = [row if isinstance(row, Sequence) else [row] for row in listed]
     return ExactMatrix.of_numbers(rows, len(rows[0]) if rows else math.prod(shape[1:]))

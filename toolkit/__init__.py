@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from etaproof.derivations.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from etaproof.conformance.case_sets import write_cases as write_cases
     from etaproof.conformance.checking import check as check
+    from etaproof.conformance.grading import grade as grade
     from etaproof.derivations.prover.verdicts import prove as prove
     from etaproof.numerics.gaussian import posterior as posterior
     from etaproof.numerics.linear import information_posterior as information_posterior
@@ -22,6 +24,7 @@ _HOMES = {
     "Convention": "numerics.summaries",
     "check": "conformance.checking",
     "correlation": "numerics.pearson",
+    "grade": "conformance.grading",
     "information_posterior": "numerics.linear",
     "leave_one_out_correlation": "numerics.pearson",
     "linear_posterior": "numerics.linear",
@@ -29,6 +32,7 @@ _HOMES = {
     "prove": "derivations.prover.verdicts",
     "scalar_posterior": "numerics.scalar",
     "shrinkage": "numerics.summaries",
+    "write_cases": "conformance.case_sets",
 }
 __all__ = ["InputError", *_HOMES]
 

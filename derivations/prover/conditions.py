@@ -8,7 +8,7 @@ from typing import Literal
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope
-from etaproof.derivations.prover.scalar_algebra import is_positive
+from etaproof.derivations.prover.scalar_algebra import is_nonzero, is_positive
 from etaproof.derivations.prover.translation import Translation
 
 _FINITE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.erf, sp.Abs, sp.sign)
@@ -123,9 +123,7 @@ class Definiteness:
             return [c for factor in scalar.args for c in self._needed_to_divide(factor)]
         if scalar.is_Pow:
             return self._needed_to_divide(scalar.base)
-        if scalar.is_zero is False or is_positive(scalar) or is_positive(-scalar):
-            return []
-        return [Condition(scalar, "non-zero")]
+        return [] if is_nonzero(scalar) else [Condition(scalar, "non-zero")]
 
 
 def _scalar_sign(scalar: Expression) -> Sign:

@@ -6,6 +6,7 @@ False always means "not shown".
 """
 
 from collections import defaultdict
+from functools import lru_cache
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -38,8 +39,18 @@ def vanishes(expression: Expression) -> bool:
 
 def is_positive(expression: Expression, *, strictly: bool = True) -> bool:
     """Whether the expression is above zero (or not below it) wherever it is defined."""
-    forms = (expression, sp.factor(_canonical(expression, {})))
-    return any(form.is_positive if strictly else form.is_nonnegative for form in forms)
+    sign = "is_positive" if strictly else "is_nonnegative"
+    return bool(getattr(expression, sign) or getattr(_factored(expression), sign))
+
+
+def is_nonzero(expression: Expression) -> bool:
+    """Whether the expression is other than zero wherever it is defined."""
+    return expression.is_zero is False or _factored(expression).is_zero is False
+
+
+@lru_cache(maxsize=512)
+def _factored(expression: Expression) -> Expression:
+    return sp.factor(_canonical(expression, {}))
 
 
 def without_calculus(expression: Expression) -> Expression:
@@ -79,7 +90,7 @@ def _limit(expression: Expression, variable: Expression, point: Expression) -> E
     if _is_smooth(expression) and all(_is_entire(part, step) for part in parts):
         for _ in range(_MOST_DERIVATIVES):
             top, bottom = (part.xreplace({step: sp.S.Zero}) for part in parts)
-            if is_positive(bottom) or is_positive(-bottom):
+            if is_nonzero(bottom):
                 return top / bottom
             if not (vanishes(top) and vanishes(bottom)):
                 break

@@ -64,6 +64,9 @@ def mean_forms() -> Result:
         chain(ebe, "marginal").equals(
             Omega * Z.T * V.I * y, "the first line, times C on the left and V⁻¹y on the right"
         ),
+        chain(ebe, "residuals").equals(
+            Omega * Z.T * (y - Z * ebe) / sigma2, "V⁻¹y is the residuals over σ²"
+        ),
     )
     title = "The BLUP from the mixed-model equations is the one from the marginal covariance"
     return Result("linear-mean", title, SETTING, (push, *forms))
@@ -79,6 +82,10 @@ def woodbury() -> Result:
         .equals(C * (C.I - Z.T * Z / sigma2) * Omega, "the bracket is Ω⁻¹")
         .equals(Omega - C * Z.T * Z * Omega / sigma2, "multiply out")
         .equals(Omega - gain * Z * Omega, "CZᵀ/σ² is ΩZᵀV⁻¹, as for the mean"),
+        chain(C, "residuals").equals(
+            Omega - Omega * Z.T * (Z * Omega - Z * C * Z.T * Z * Omega / sigma2) / sigma2,
+            "the same, with V⁻¹ = (I − ZCZᵀ/σ²)/σ²",
+        ),
         chain(C, "joseph").equals(
             lost * Omega * lost.T + sigma2 * gain * gain.T, "multiply out, and collect V"
         ),

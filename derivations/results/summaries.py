@@ -4,7 +4,7 @@ import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results.linear import n
-from etaproof.derivations.results.pearson import Mean, Products, dot, x
+from etaproof.derivations.results.pearson import Mean, Products, dot, ones, x
 from etaproof.derivations.results.scalar import omega2
 from etaproof.derivations.statements import Result, Setting, chain
 
@@ -38,3 +38,17 @@ def conventions() -> Result:
     )
     setting = SETTING.extended(Setting("", {v: "the EBEs' variance, by any convention"}))
     return Result("shrinkage-conventions", "How the conventions differ", setting, chains)
+
+
+def invariances() -> Result:
+    k, Q = sp.Symbol("k", positive=True), sp.MatrixSymbol("Q", n, n)
+    setting = Setting(
+        "Q is orthogonal and keeps 𝟙, as a permutation does.",
+        {k: "the eta's unit", Q: "a reordering of the subjects"},
+        given=((Q.T * Q, sp.Identity(n)), (Q * ones, ones)),
+    )
+    ratios = [spread(centred=centred, divisor="n") / omega2 for centred in (True, False)]
+    changed = {x: k * Q * x, omega2: k**2 * omega2}
+    chains = tuple(chain(r.xreplace(changed)).equals(r, "k cancels, and QᵀQ = I") for r in ratios)
+    title = "Shrinkage ignores the eta's unit and the order of the subjects"
+    return Result("shrinkage-units", title, SETTING.extended(setting), chains)

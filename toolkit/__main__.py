@@ -1,0 +1,5 @@
+"""`python -m etaproof`."""
+
+from etaproof.cli import main
+
+main()

@@ -1,0 +1,53 @@
+"""The command line. Each command imports what it needs only when it runs."""
+
+import gc
+import signal
+import sys
+
+import typer
+
+from etaproof.cli import conformance, proofs
+
+app = typer.Typer(
+    help="The checked reference for empirical Bayes estimates (etas) and shrinkage.",
+    epilog="Exit status: 0 proved or passed; 1 refuted or a fault; 2 bad input; 3 undecided.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    proofs.prove,
+    conformance.check,
+    conformance.cases,
+    conformance.grade,
+    proofs.faults,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        import etaproof
+
+        print(f"etaproof {etaproof.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    # Unwinding, where the default would just die, ends child programs and removes drafts.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def main() -> None:
+    # SymPy makes millions of small objects and few cycles; collecting less often saves a tenth.
+    gc.set_threshold(100_000)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    app(prog_name="etaproof")

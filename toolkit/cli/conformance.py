@@ -1,0 +1,128 @@
+"""The commands that judge other software."""
+
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from etaproof.cli import console
+from etaproof.conformance.contracts import NAMES, contract_name
+from etaproof.conformance.settings import SECONDS, Settings, require_timeout
+from etaproof.derivations.errors import InputError
+
+if TYPE_CHECKING:
+    from etaproof.conformance.report import Report
+
+Contract = Annotated[str, typer.Argument(metavar="CONTRACT", help=f"One of {', '.join(NAMES)}.")]
+Seed = Annotated[int, typer.Option(help="Another seed gives other cases.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Count extreme and degenerate inputs too.")]
+Digits = Annotated[
+    int | None, typer.Option(help="Require only this many digits, as of an iterative method.")
+]
+Expect = Annotated[
+    str | None,
+    typer.Option(help='The shrinkage convention to require: "nonmem-7.5.1", or "sd, n-1".'),
+]
+Page = Annotated[Path | None, typer.Option("--report", help="Write the evidence as one HTML file.")]
+Junit = Annotated[Path | None, typer.Option(help="Write the requirements as JUnit XML.")]
+
+
+def check(
+    contract: Contract,
+    target: Annotated[
+        str | None, typer.Argument(metavar="[TARGET]", help="FILE.py:FUNCTION or MODULE:FUNCTION.")
+    ] = None,
+    command: Annotated[
+        str | None, typer.Option(help='A program that exchanges JSON Lines: "Rscript adapter.R".')
+    ] = None,
+    strict: Strict = False,
+    seed: Seed = 0,
+    digits: Digits = None,
+    expect: Expect = None,
+    timeout: Annotated[float, typer.Option(help="Seconds allowed for each call.")] = SECONDS,
+    page: Page = None,
+    junit: Junit = None,
+    as_json: console.Json = False,
+) -> None:
+    """Judge an implementation against the exact answers, and name the cause if it is wrong."""
+    with console.reporting_errors(as_json):
+        from etaproof.conformance.targets.program import ProgramTarget
+        from etaproof.conformance.targets.python_file import PythonFileTarget
+        from etaproof.publishing.files import require_writable
+
+        name, settings = contract_name(contract), Settings(seed, strict, digits, expect)
+        if (target is None) == (command is None):
+            raise InputError("give either a TARGET, such as ebe.py:posterior, or --command")
+        kind = ProgramTarget if target is None else PythonFileTarget
+        with kind(target or command or "", require_timeout(timeout)) as program:
+            require_writable([page, junit], program.files)
+            from etaproof.conformance.checking import check_target  # while the program starts
+
+            report = check_target(name, program, settings, "", console.progress)
+        _publish(report, page, junit, as_json)
+
+
+def cases(
+    contract: Contract,
+    folder: Annotated[Path, typer.Option("--output", "-o", help="A new folder for the files.")],
+    seed: Seed = 0,
+    as_json: console.Json = False,
+) -> None:
+    """Write cases as CSV and JSON, for a tool that cannot be called."""
+    with console.reporting_errors(as_json):
+        from etaproof.conformance.case_sets import write_cases
+
+        made = write_cases(contract, folder, seed=seed)
+        if as_json:
+            facts = {"contract": made.contract.name, "seed": seed, "cases": len(made.cases)}
+            console.print_json({**facts, "sha256": made.digest, "folder": str(folder)})
+            return
+        print(
+            f"Wrote {len(made.cases)} cases to {folder}.\n"
+            "Compute the answers to inputs.csv, put them in a copy of answers-template.csv, and run\n"
+            f"  etaproof grade {shlex.quote(str(folder))} answers.csv\n"
+            "The right values are in certified/, which grading does not need."
+        )
+
+
+def grade(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `cases` wrote.")],
+    answers: Annotated[Path, typer.Argument(metavar="ANSWERS.csv", help="The filled-in template.")],
+    strict: Strict = False,
+    digits: Digits = None,
+    expect: Expect = None,
+    page: Page = None,
+    junit: Junit = None,
+    as_json: console.Json = False,
+) -> None:
+    """Judge saved answers as check would, allowing for the digits that they were printed with."""
+    with console.reporting_errors(as_json):
+        from etaproof.conformance.grading import grade
+        from etaproof.publishing.files import require_writable
+
+        require_writable(
+            [page, junit], [answers, *folder.glob("*.csv"), *folder.glob("certified/*")]
+        )
+        report = grade(folder, answers, strict=strict, digits=digits, expect=expect)
+        _publish(report, page, junit, as_json)
+
+
+def _publish(report: "Report", page: Path | None, junit: Path | None, as_json: bool) -> NoReturn:
+    if page or junit or as_json:
+        from etaproof.publishing.evidence import evidence, html_page, junit_xml
+        from etaproof.publishing.files import require_writable, write_file
+
+        source = replace(report.source, repeat=shlex.join(["etaproof", *sys.argv[1:]]))
+        require_writable([page, junit], map(Path, source.hashes))
+        facts = evidence(replace(report, source=source))
+        for path, render in ((page, html_page), (junit, junit_xml)):
+            if path:
+                write_file(path, render(facts))
+    if as_json:
+        console.print_json(facts)
+    else:
+        console.print_text(repr(report))
+    console.finish(report.verdict)

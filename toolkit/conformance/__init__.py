@@ -1,0 +1,1 @@
+"""Judging other implementations against the derived results."""

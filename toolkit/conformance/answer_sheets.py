@@ -1,0 +1,231 @@
+"""Reading a table of answers as people save it, keeping the digits that each was printed with."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+
+from etaproof.conformance.answers import Answer, checked
+from etaproof.conformance.case_sets import CaseSet, read_limited
+from etaproof.conformance.trials import LEAST_PRINTED_DIGITS
+from etaproof.derivations.errors import InputError
+
+_SEPARATORS = ",;\t| "
+_HEADER_WITHIN = 50  # lines
+_LONG = ("result", "row", "column", "value")
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?")
+_NO_NUMBER = re.compile(r"na|n/a|[+-]?nan|null|none|\.|[+-]?inf(inity)?|#[a-z/0]+[!?]?")
+_LONGEST_NUMBER = 400  # characters: 1e-300 written without an exponent
+
+Place = tuple[int, str, int, int]
+"""The case's number, the result's name, and a row and a column that count from 0."""
+
+
+@dataclass(frozen=True)
+class _Cell:
+    line: int
+    text: str
+
+    @property
+    def number(self) -> Decimal:
+        return Decimal("nan" if _NO_NUMBER.fullmatch(self.text) else self.text.replace(",", "."))
+
+
+def read_answers(path: Path, made: CaseSet) -> dict[int, Answer]:
+    sheet = _Sheet(path, made)
+    cells = sheet.cells()
+    numbers = {place: cell.number for place, cell in cells.items()}
+    first = next(iter(made.contract.outputs))
+    # A result that is never a number was not computed. Only the first is required.
+    finite = {name for (_, name, _, _), number in numbers.items() if number.is_finite()}
+    names = [name for name in made.contract.outputs if name == first or name in finite]
+    _mirror_triangle(numbers, made)
+    precisions = {name: _Precision.of(numbers, name) for name in names}
+    return {
+        number: _answer(number, {name: shapes[name] for name in names}, numbers, precisions)
+        for number, shapes in sheet.shapes.items()
+    }
+
+
+@dataclass(frozen=True)
+class _Precision:
+    """The most that any of a result's numbers shows, which says how its short ones were printed."""
+
+    significant: int
+    finest: int
+
+    @staticmethod
+    def of(numbers: Mapping[Place, Decimal], name: str) -> "_Precision":
+        shown = [n.as_tuple() for place, n in numbers.items() if place[1] == name and n.is_finite()]
+        significant = max((len(parts.digits) for parts in shown), default=1)
+        return _Precision(significant, min((int(parts.exponent) for parts in shown), default=0))
+
+    def slack(self, number: Decimal) -> float:
+        """A unit in the last place. 0.08 among longer numbers has only lost its trailing zeros."""
+        if not number.is_finite():
+            return 0.0
+        least = min(self.significant, LEAST_PRINTED_DIGITS)
+        implied = max(number.adjusted() + 1 - least, self.finest) if number else self.finest
+        # In 120000, printed to two digits, the zeros only hold the place.
+        own = max(int(number.as_tuple().exponent), self._place_of_last(number))
+        return float(f"1e{min(own, implied)}")
+
+    def _place_of_last(self, number: Decimal) -> int:
+        return (
+            int(number.normalize().as_tuple().exponent) if number == number.to_integral() else -999
+        )
+
+
+def _answer(
+    case: int,
+    shapes: Mapping[str, tuple[int, ...]],
+    numbers: Mapping[Place, Decimal],
+    precisions: Mapping[str, _Precision],
+) -> Answer:
+    values, slack = {}, {}
+    for name, shape in shapes.items():
+        places = [(case, name, *at) for at in product(*map(range, (*shape, 1, 1)[:2]))]
+        if missing := [place for place in places if place not in numbers]:
+            *_, row, column = missing[0]
+            where = f" in row {row + 1}, column {column + 1}" if shape else ""
+            detail = f"{name} is missing{where}; write NA where the tool gives no number"
+            return Answer(trouble="no answer", detail=detail)
+        values[name] = np.reshape([float(numbers[place]) for place in places], shape)
+        slack[name] = np.reshape(
+            [precisions[name].slack(numbers[place]) for place in places], shape
+        )
+    return checked(values, {"slack": slack})
+
+
+def _mirror_triangle(numbers: dict[Place, Decimal], made: CaseSet) -> None:
+    """Only if the whole file keeps to one triangle; otherwise a gap is a missing row."""
+    for name, output in made.contract.outputs.items():
+        places = [place for place in numbers if place[1] == name]
+        if (
+            output.axes == "dd"
+            and len({row > column for *_, row, column in places if row != column}) == 1
+        ):
+            numbers.update(
+                {(case, name, j, i): numbers[case, name, i, j] for case, _, i, j in places}
+            )
+
+
+class _Sheet:
+    def __init__(self, path: Path, made: CaseSet) -> None:
+        self.path, self.made = path, made
+        self.shapes = {case.number: made.contract.shapes(case.arguments) for case in made.cases}
+        self.lines = read_limited(path).split("\n")
+
+    def error(self, line: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {line}: {problem}")
+
+    def cells(self) -> dict[Place, _Cell]:
+        found: dict[Place, _Cell] = {}
+        marks: dict[str, _Cell] = {}
+        for line, row in self._rows():
+            for place, text in self._entries(line, row):
+                cell = _Cell(line, self._number(line, text))
+                earlier = found.setdefault(place, cell)
+                if earlier.text != cell.text:
+                    raise self.error(line, f"this answer differs from that on line {earlier.line}")
+                marks.update({mark: cell for mark in ".," if mark in text and text != "."})
+        if len(marks) == 2:
+            problem = (
+                f"{marks[','].text} has a comma, but line {marks['.'].line} has a decimal point"
+            )
+            raise self.error(
+                marks[","].line, f"{problem}; use one mark, and no thousands separator"
+            )
+        return found
+
+    def _rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+        start, separator, header = self._header()
+        for line, text in enumerate(self.lines[start:], start + 1):
+            cells = self._split(line, text, separator)
+            if any(cells[len(header) :]):
+                raise self.error(
+                    line,
+                    f"there are {len(cells)} cells under {len(header)} headings; look for a decimal "
+                    "comma without quotes, or for row names without a heading",
+                )
+            if any(cells) and cells != header and not cells[0].startswith("#"):
+                yield line, dict(zip(header, cells + [""] * len(header), strict=False))
+
+    def _split(self, line: int, text: str, separator: str) -> list[str]:
+        text = text.strip() if separator == " " else text
+        try:
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error as error:
+            raise self.error(line, str(error)) from None
+        return [cell.strip().lower() for cell in cells]
+
+    def _header(self) -> tuple[int, str, list[str]]:
+        first = next(iter(self.made.contract.outputs))
+        is_wide = not self.made.contract.outputs[first].axes
+        for line, text in enumerate(islice(self.lines, _HEADER_WITHIN), 1):
+            for separator in _SEPARATORS:
+                header = self._split(line, text, separator)
+                if "case" in header and (
+                    set(_LONG) <= set(header) or (is_wide and first in header)
+                ):
+                    used = ("case", *_LONG, *self.made.contract.outputs)
+                    for name in (name for name in used if header.count(name) > 1):
+                        raise self.error(line, f"there are two columns named {name}")
+                    return line, separator, header
+        if any("\0" in text for text in self.lines[:_HEADER_WITHIN]):
+            raise InputError(f"{self.path} is UTF-16 or not text; save it as CSV in UTF-8")
+        needed = ", ".join(["case", *([first] if is_wide else _LONG)])
+        raise InputError(
+            f"{self.path} has no header with the columns {needed}, as the template has"
+        )
+
+    def _entries(self, line: int, row: Mapping[str, str]) -> Iterator[tuple[Place, str]]:
+        case = self._case(line, row["case"])
+        shapes = self.shapes[case]
+        if "result" not in row:
+            yield from (((case, name, 0, 0), row[name]) for name in shapes if row.get(name))
+            return
+        if (name := row["result"]) not in shapes:
+            raise self.error(line, f"{name!r} is no result; there are {', '.join(shapes)}")
+        sizes = (*shapes[name], 1, 1)
+        i, j = (
+            self._index(line, row, axis, size)
+            for axis, size in zip(_LONG[1:3], sizes, strict=False)
+        )
+        if row["value"]:
+            yield (case, name, i, j), row["value"]
+
+    def _case(self, line: int, text: str) -> int:
+        number = _whole(text.removeprefix(f"{self.made.tag}-"))
+        if number not in self.shapes:
+            ids = f"{self.made.tag}-1 to {self.made.tag}-{len(self.shapes)}"
+            raise self.error(line, f"{text[:40]!r} is no case of this set, whose ids are {ids}")
+        return number
+
+    def _index(self, line: int, row: Mapping[str, str], axis: str, size: int) -> int:
+        index = _whole(row[axis] or "1" * (size == 1))
+        if not 1 <= index <= size:
+            raise self.error(line, f"{axis} is {row[axis][:40]!r}, and must be from 1 to {size}")
+        return index - 1
+
+    def _number(self, line: int, text: str) -> str:
+        if _NO_NUMBER.fullmatch(text):
+            return text
+        plain = text.replace("−", "-").replace("d", "e")  # Fortran writes 1.5D-3
+        if len(plain) > _LONGEST_NUMBER or not _NUMBER.fullmatch(plain):
+            raise self.error(
+                line, f"{text[:40]!r} is not a plain number, such as -0.125 or 1.25e-4"
+            )
+        return plain if math.isfinite(float(plain.replace(",", "."))) else "inf"
+
+
+def _whole(text: str) -> int:
+    """The number, or 0 if it is not a whole one."""
+    match = re.fullmatch(r"([0-9]{1,9})([.,]0*)?", text)
+    return int(match[1]) if match else 0

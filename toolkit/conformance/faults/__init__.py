@@ -1,0 +1,1 @@
+"""The catalogue of known faults, and finding those that reproduce an implementation's answers."""

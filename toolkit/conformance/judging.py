@@ -1,0 +1,151 @@
+"""From cases and answers to a verdict. It is the same whether the answers were called for or read."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from etaproof.conformance import conventions
+from etaproof.conformance.answers import Answer
+from etaproof.conformance.cases import Case, listed
+from etaproof.conformance.contracts.base import Contract
+from etaproof.conformance.faults.diagnosis import Cause, diagnose
+from etaproof.conformance.reference import Reference
+from etaproof.conformance.report import Counterexample, Report, Source
+from etaproof.conformance.requirements import COMPLETE, Finding, examine, requirements
+from etaproof.conformance.settings import Settings
+from etaproof.conformance.trials import Trial
+from etaproof.derivations.errors import InputError
+from etaproof.numerics.summaries import Convention
+
+
+class Judge:
+    """Give it the ordinary cases' answers, then the extreme ones', then ask for the report."""
+
+    def __init__(
+        self, contract: Contract, settings: Settings, *, needs_every_case: bool = False
+    ) -> None:
+        self.contract, self.settings, self._needs_every_case = contract, settings, needs_every_case
+        if settings.expect is not None and contract.name != "shrinkage":
+            raise InputError("expect names a shrinkage convention; only that contract has any")
+        expect = settings.expect
+        self._allowed = (
+            conventions.EVERY_CONVENTION if expect is None else conventions.allowed_by(expect)
+        )
+        self._convention: Convention | None = None
+        self._own_convention: Convention | None = None
+        self.ordinary: list[Trial] = []
+        self.extreme: list[Trial] = []
+        self.causes: list[Cause] = []
+
+    def take_ordinary(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:
+        if self.contract.name == "shrinkage":
+            self._settle_convention(cases, answers)
+        self._returned = {name for answer in answers.values() for name in answer.values}
+        self.ordinary = self._trials(cases, answers)
+        if any(trial.problem for trial in self.ordinary):
+            from etaproof.conformance.faults.catalogue import ORDINARY
+
+            self.causes = diagnose(self.ordinary, ORDINARY)
+
+    def take_extreme(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:
+        self.extreme = self._trials(cases, answers)
+
+    def _settle_convention(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:
+        from etaproof.conformance.contracts.shrinkage import ShrinkageContract
+
+        own = self._own_convention = conventions.nearest(
+            conventions.EVERY_CONVENTION, cases, answers
+        )
+        is_allowed = own in self._allowed
+        self._convention = own if is_allowed else conventions.nearest(self._allowed, cases, answers)
+        self.contract = ShrinkageContract(self._convention)
+
+    def _trials(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> list[Trial]:
+        trials = []
+        for case in cases:
+            answer, digits = answers[case.number], self.settings.digits
+            if not answer.trouble and (absent := self._returned - answer.values.keys()):
+                detail = f"left out {', '.join(absent)}, which it returns for other cases"
+                answer = replace(answer, values={}, trouble="wrong shape", detail=detail)
+            reference = Reference(
+                self.contract, case.arguments, ordinary=case.is_ordinary, digits=digits
+            )
+            trials.append(Trial(case, reference, answer))
+        return trials
+
+    def deciding_trial(self) -> Trial | None:
+        """The plainest trial that shows a fault, or else the first that got no answer."""
+        if failed := [trial for trial in self.ordinary if trial.problem]:
+            return min(failed, key=lambda t: (t.problem == "modified", t.case.size, t.case.number))
+        if failed := [trial for trial in self.extreme * self.settings.strict if trial.problem]:
+            alike = [trial for trial in failed if trial.case.family == failed[0].case.family]
+            return min(alike, key=lambda t: (t.problem != "wrong", t.fewest_digits, t.case.size))
+        counted = self.ordinary + self.extreme * self.settings.strict
+        return next((trial for trial in counted if trial.answer.is_unknown), None)
+
+    def report(self, source: Source, counterexample: Counterexample | None) -> Report:
+        trials = self.ordinary + self.extreme
+        rules = requirements(self.contract, strict=self.settings.strict)
+        findings = [examine(rule, trials) for rule in rules + [COMPLETE] * self._needs_every_case]
+        weaknesses = self._weaknesses()
+        counted = self.causes or (weaknesses if self.settings.strict else [])
+        amiss = dict.fromkeys(what for trial in self.ordinary for what in trial.amiss)
+        verdict, reason = self._verdict(findings)
+        is_known = verdict in ("pass", "convention") or "other-convention" in [
+            c.fault.name for c in counted
+        ]
+        convention = self._own_convention if is_known else None
+        return Report(
+            verdict,
+            reason,
+            self.contract,
+            source,
+            self.settings,
+            findings,
+            trials,
+            explanations=counted,
+            unexplained=[what for what in amiss if all(what not in c.explains for c in counted)],
+            weaknesses=[] if self.settings.strict else weaknesses,
+            counterexample=counterexample,
+            convention=convention,
+            tools=conventions.tools_using(convention) if convention else [],
+            notes=self._notes(),
+        )
+
+    def _weaknesses(self) -> list[Cause]:
+        """What is wrong already in the ordinary range says nothing new beyond it."""
+        if any(t.problem for t in self.ordinary) or not any(t.problem for t in self.extreme):
+            return []
+        from etaproof.conformance.faults.extremes import FAULTS
+
+        return diagnose(self.extreme, FAULTS)
+
+    def _verdict(self, findings: list[Finding]) -> tuple[Any, str]:
+        if failed := [finding.name for finding in findings if finding.verdict == "fault"]:
+            return "fault", f"it does not meet: {', '.join(failed)}"
+        if open_ := [finding for finding in findings if finding.verdict == "undecided"]:
+            return "undecided", open_[0].detail
+        count = len(self.ordinary + self.extreme * self.settings.strict)
+        reason = f"it meets every requirement in {count} cases"
+        if unchecked := self.contract.outputs.keys() - self._returned:
+            reason += f"; {', '.join(unchecked)} was not returned, so it was not checked"
+        is_open = self._convention is not None and self.settings.expect is None
+        return "convention" if is_open else "pass", reason
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if printing := [
+            trial for trial in self.ordinary + self.extreme if trial.answer.printed.strip()
+        ]:
+            first = printing[0]
+            notes.append(
+                f"It printed in {len(printing)} cases, which does not affect the verdict. For "
+                f"{json.dumps(listed(first.case.arguments))[:300]} it printed: "
+                f"{first.answer.printed.strip()[:200]}"
+            )
+        if self.settings.digits:
+            notes.append(f"Tolerances were widened on request, to {self.settings.digits} digits.")
+        if stopped := [t for t in self.extreme if t.answer.trouble in ("crashed", "timed out")]:
+            notes.append(f"In extreme case {stopped[0].case.number}, it {stopped[0].answer.detail}")
+        return notes

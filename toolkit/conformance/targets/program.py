@@ -1,0 +1,166 @@
+"""A program that is started once, and exchanges one line of JSON for another."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from collections.abc import Sequence
+from typing import IO, Any, Self, cast
+
+from etaproof.conformance.answers import Reply
+from etaproof.conformance.cases import Arguments, listed
+from etaproof.conformance.targets.function import STOPPED, timed_out
+from etaproof.derivations.errors import InputError
+
+MOST_OUTPUT = 4_000_000
+"""Bytes of standard output for one case. An answer is under 10,000."""
+_KEPT = 2000  # characters of what else it prints, and of the end of its standard error
+_MOST_RESTARTS = 8  # only for making an input that crashes it smaller
+
+
+class _Flood(Exception):
+    pass
+
+
+class ProgramTarget:
+    """Use it in a `with` block, which ends the program and all that it started."""
+
+    def __init__(self, command: str | Sequence[str], timeout: float) -> None:
+        """A string is split into words as a shell would, but no shell runs it."""
+        try:
+            is_text = isinstance(command, str)
+            self.argv = (
+                shlex.split(str(command), posix=os.name == "posix") if is_text else [*command]
+            )
+        except ValueError as error:
+            raise InputError(f"the command cannot be split into words: {error}") from None
+        if not self.argv:
+            raise InputError("the command is empty")
+        self.name, self.timeout = shlex.join(self.argv), timeout
+        self.files: Sequence[Path] = [Path(word) for word in self.argv if os.path.isfile(word)]
+        self._restarts, self._has_answered = 0, False
+
+    def __enter__(self) -> Self:
+        pipe = subprocess.PIPE
+        try:
+            self._process = subprocess.Popen(
+                self.argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            )
+        except OSError as error:
+            raise InputError(f"{self.argv[0]} cannot be started: {error.strerror}") from None
+        self._stopped, self._errors, self._printed = False, b"", ""
+        self._talker = ThreadPoolExecutor(1)
+        self._listener = threading.Thread(target=self._keep_last_errors, daemon=True)
+        self._listener.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._stopped:
+            with suppress(OSError, subprocess.TimeoutExpired):  # let it tidy up, briefly
+                self._talker.submit(cast(IO[bytes], self._process.stdin).close)
+                self._process.wait(0.5)
+        self._stop()
+
+    def _stop(self) -> None:
+        if self._stopped:
+            return
+        self._stopped = True
+        with suppress(ProcessLookupError, PermissionError):
+            if os.name == "posix":
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
+        self._process.wait()
+        self._listener.join(1)
+        self._talker.submit(self._close_pipes)
+        self._talker.shutdown(wait=False)
+
+    def _close_pipes(self) -> None:
+        for pipe in (self._process.stdin, self._process.stdout):
+            with suppress(OSError):
+                cast(IO[bytes], pipe).close()
+
+    def _keep_last_errors(self) -> None:
+        with cast(IO[bytes], self._process.stderr) as pipe:
+            while chunk := os.read(pipe.fileno(), 65536):
+                self._errors = (self._errors + chunk)[-_KEPT:]
+
+    def expect(self, names: Sequence[str]) -> None:
+        """A program's arguments cannot be known before it answers."""
+
+    def revive(self) -> bool:
+        if self._restarts == _MOST_RESTARTS:
+            return False
+        self._restarts += 1
+        self._stop()
+        self.__enter__()
+        return True
+
+    def reproduction(self, arguments: Arguments) -> str:
+        return f"echo {shlex.quote(json.dumps(listed(arguments)))} | {shlex.join(self.argv)}"
+
+    def call(self, arguments: Arguments) -> Reply:
+        message = self.exchange(listed(arguments))
+        if isinstance(message, Reply):
+            return message
+        if message.get("error"):
+            detail = f"reported an error: {message['error']}"[:_KEPT]
+            return Reply(trouble="raised", detail=detail, printed=self._printed)
+        return Reply(message, printed=self._printed)
+
+    def exchange(self, request: dict[str, Any]) -> dict[str, Any] | Reply:
+        """The object that the program answers with, or why there is none."""
+        if self._stopped:
+            return STOPPED
+        self._printed = ""
+        try:
+            message = self._talker.submit(self._talk, request).result(self.timeout)
+        except TimeoutError:
+            self._stop()
+            hint = "" if self._has_answered else "; does it flush its output after each line?"
+            return timed_out(self.timeout, hint + self._last_words())
+        except _Flood:
+            self._stop()
+            detail = f"printed over {MOST_OUTPUT:,} bytes without an answer{self._last_words()}"
+            return Reply(trouble="timed out", detail=detail)
+        if message is not None:
+            self._has_answered = True
+            return message
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        self._stop()
+        ending = f"ended with status {self._process.returncode}"
+        if self._has_answered:
+            return Reply(trouble="crashed", detail=f"crashed: it {ending}{self._last_words()}")
+        detail = f"the program {ending} before it answered anything{self._last_words()}"
+        return Reply(trouble="never started", detail=detail)
+
+    def _last_words(self) -> str:
+        streams = {"output": self._printed, "error": self._errors.decode(errors="replace")}
+        return "".join(
+            f"\nstandard {k}:\n{text.strip()}" for k, text in streams.items() if text.strip()
+        )
+
+    def _talk(self, request: dict[str, Any]) -> dict[str, Any] | None:
+        """Any line that does not end in a JSON object is taken for something printed."""
+        stdin, stdout = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        with suppress(OSError):  # a program that has ended is noticed by its output's end
+            stdin.write(json.dumps(request).encode() + b"\n")
+            stdin.flush()
+        room = MOST_OUTPUT
+        while raw := stdout.readline(room):
+            room -= len(raw)
+            line = raw.decode(errors="replace")
+            before, brace, rest = line.partition("{")
+            with suppress(ValueError, RecursionError):
+                message: dict[str, Any] = json.loads(brace + rest)
+                self._printed = (self._printed + before.strip("\ufeff \t"))[:_KEPT]
+                return message
+            self._printed = (self._printed + line)[:_KEPT]
+            if room <= 0:
+                raise _Flood
+        return None

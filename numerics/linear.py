@@ -114,15 +114,19 @@ def _regress(omega: Floats, y: Floats, Z: Floats, sigma2: Floats) -> tuple[Float
     for i in np.flatnonzero(exact.any(axis=1)):
         fixed[i], F[i] = _constrained(F[i], y[i, exact[i]], Z[i, exact[i]])
         data[i] -= design[i] @ fixed[i]
-    count, n, d = Z.shape
+    count, _, d = Z.shape
     # Least squares on [ZF/σ; I], by QR, which does not square the condition number.
-    stacked = np.zeros((count, n + d, d + 1))
-    stacked[:, :n, :d], stacked[:, :n, d], stacked[:, n:, :d] = design @ F, data, np.eye(d)
+    stacked = np.concatenate([design @ F, np.broadcast_to(np.eye(d), (count, d, d))], axis=1)
+    target = np.concatenate([data, np.zeros((count, d))], axis=1)
     # Householder reflections keep each row's digits only if the large rows come first.
-    order = np.argsort(-np.abs(stacked[:, :, :d]).max(axis=2), axis=1, kind="stable")
-    triangle = np.linalg.qr(np.take_along_axis(stacked, order[:, :, None], axis=1), mode="r")
-    root = _divide_by_upper(F, triangle[:, :d, :d])
-    return fixed + _apply(root, triangle[:, :d, d]), root
+    order = np.arange(count)[:, None], np.argsort(-np.abs(stacked) @ np.ones(d), axis=1)
+    stacked, target = stacked[order], target[order]
+    orthogonal, upper = np.linalg.qr(stacked)
+    inverse = _divide_by_upper(np.broadcast_to(np.eye(d), upper.shape), upper)
+    solver = inverse @ orthogonal.mT
+    w = _apply(solver, target)
+    w += _apply(solver, target - _apply(stacked, w))  # wins back the small entries' digits
+    return fixed + _apply(F, w), F @ inverse
 
 
 def _constrained(F: Floats, y: Floats, Z: Floats) -> tuple[Floats, Floats]:

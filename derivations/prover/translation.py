@@ -59,6 +59,8 @@ class Translation:
         raise OutOfScope(f"the prover has no rule for {type(node).__name__} in {node}")
 
     def _scalar(self, node: Expression) -> Polynomial:
+        if not node.is_commutative:
+            raise OutOfScope(f"{node} cannot be a coefficient of matrices")
         if not node.has(sp.MatrixSymbol):
             return Polynomial.identity(ONE).scaled(node)
         if isinstance(node, _ENTRY_OF_1X1) and node.args[0].shape == (1, 1):

@@ -180,9 +180,21 @@ CATALOGUED = [
     Wrong("cancellation", "correlation", right.correlation_one_pass, STRICT),
     Wrong("ill-conditioned-inverse", "posterior", right.posterior_precision, STRICT),
     Wrong("zero-variance", "scalar", fixed_below, STRICT),
-    Wrong("depends-on-units", "scalar", with_cov(lambda v, z, s, w: w * s / (w + s), scalar), STRICT),
-    Wrong("no-observations", "linear", lambda y, *a: etaproof.linear_posterior(y, *a) if len(y) else 1 / 0, STRICT),
-    Wrong("constant-column", "correlation", lambda x, y: etaproof.correlation(x, y) if np.ptp(x) else -1.0, STRICT),
+    Wrong(
+        "depends-on-units", "scalar", with_cov(lambda v, z, s, w: w * s / (w + s), scalar), STRICT
+    ),
+    Wrong(
+        "no-observations",
+        "linear",
+        lambda y, *a: etaproof.linear_posterior(y, *a) if len(y) else 1 / 0,
+        STRICT,
+    ),
+    Wrong(
+        "constant-column",
+        "correlation",
+        lambda x, y: etaproof.correlation(x, y) if np.ptp(x) else -1.0,
+        STRICT,
+    ),
 ]
 
 
@@ -211,7 +223,10 @@ UNLISTED = {
     "few observations": ("linear", off_when(lambda y, Z, s, w: len(y) < len(w), linear)),
     "many observations": ("linear", lambda y, Z, s, w: linear(y[:100], Z[:100], s, w)),
     "precise linear": ("linear", off_when(lambda y, Z, s, w: s < 2e-4 * w[0, 0], linear)),
-    "one covariance": ("linear", with_cov(lambda c, *_: c * (1 + 1e-3 * np.eye(len(c), k=9)), linear)),
+    "one covariance": (
+        "linear",
+        with_cov(lambda c, *_: c * (1 + 1e-3 * np.eye(len(c), k=9)), linear),
+    ),
     "many points": ("correlation", lambda x, y: pearson(x[:1000], y[:1000])),
     "ties merged": ("correlation", lambda x, y: pearson(*np.unique([x, y], axis=1))),
     "faint r": ("correlation", lambda x, y: pearson(x, y) * (abs(pearson(x, y)) > 1e-3)),

@@ -38,9 +38,12 @@ def _subject(draws: Draws, regime: gaussian.Regime, n: int | None = None) -> Arg
     Z, own = _design(draws, n, d, regime), regime.variances * regime.ratios
     if is_exact:
         Z[:d] += 8 * np.eye(d)
-    sigma2 = own[0]
+    sigma2 = own.max()
     if not is_exact and own.max() > 1e3 * own.min():
+        sigma2 = own[0]
         Z *= np.sqrt(sigma2 / own)
+    if regime.ratios.min() < 1e-2:  # or n observations would be n times as precise as was meant
+        Z /= np.sqrt(n)
     y = regime.reach * (Z @ draws.sample(regime.omega) + np.sqrt(sigma2) * draws.normals(n))
     y = gaussian.with_ties(y, regime.ties)
     return {"y": y, "Z": Z, "sigma2": np.array(sigma2), "omega": regime.omega}

@@ -22,6 +22,7 @@ from etaproof.publishing.notation import written
 Imitation: TypeAlias = Callable[[Trial], tuple[Values, Values]]
 """What a faulty implementation would answer, and the rounding error of that."""
 
+_MOST_EXCUSED = 8
 _UNEXPLAINED = 1e-4
 """The share of each discrepancy that a fault may leave unexplained, since the same wrong formula
 can be computed in ways that round differently."""
@@ -149,12 +150,15 @@ def _reproduces(imitation: Imitation, trials: Sequence[Trial], name: str) -> boo
     """No answer may contradict the fault, and a good part of the wrong ones must single it out."""
     answered = [trial for trial in trials if name in trial.errors]
     wrong = sum(name in trial.wrong for trial in answered)
-    telling = 0
+    telling = excused = 0
     for trial in sorted(answered, key=lambda trial: name not in trial.wrong):
         with np.errstate(all="ignore"):
             try:
                 values, errors = imitation(trial)
             except (Undefined, np.linalg.LinAlgError, InputError):
+                continue
+            # Where a wrong formula is 0/0, rounding may have given the target any number at all.
+            if not np.isfinite(values[name]).all() and (excused := excused + 1) <= _MOST_EXCUSED:
                 continue
             scale = trial.reference.scales[name]
             discrepancy = (trial.errors[name] / scale).max()

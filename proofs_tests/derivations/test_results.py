@@ -1,0 +1,88 @@
+import mpmath
+import pytest
+import sympy as sp
+
+from etaproof import InputError
+from etaproof.derivations.catalogue import statements
+from etaproof.derivations.exact import Exactly
+from etaproof.derivations.proving import overall, settle
+from etaproof.derivations.results import bolus, cautions, matrix, scalar
+from etaproof.derivations.statements import Result, chain
+
+Q = sp.Rational
+
+
+@pytest.mark.parametrize("statement", statements(), ids=lambda statement: statement.name)
+def test_every_result_is_proved_and_every_caution_refuted(statement):
+    assert settle(statement).as_stated
+
+
+@pytest.mark.parametrize(
+    "statement", statements(["scalar", "matrix", "linear"]), ids=lambda s: s.name
+)
+def test_the_gaussian_results_need_nothing_beyond_their_assumptions(statement):
+    nonzero_variances = 4 if statement.name == "ebe-correlation" else 0
+    assert len(settle(statement).conditions) == nonzero_variances
+
+
+def test_names_are_unique_and_an_unknown_one_is_refused():
+    assert len({statement.name for statement in statements()}) == len(statements())
+    with pytest.raises(InputError, match="try woodbury"):
+        statements(["woodberry"])
+
+
+def test_completing_the_square_gives_the_textbook_posterior():
+    omega2, s2, z = scalar.omega2, scalar.s2, scalar.z
+    assert scalar.MEAN == omega2 * z / (omega2 + s2)
+    assert scalar.VARIANCE == omega2 * s2 / (omega2 + s2)
+    assert scalar.MARGINAL_VARIANCE == omega2 + s2
+    assert matrix.SETTING.unfolded(matrix.C) == sp.Inverse(matrix.Omega.I + matrix.R.I)
+
+
+def test_a_wrong_step_is_refuted_and_a_cited_one_proves_nothing():
+    gain = chain(matrix.K)
+    wrong = Result("w", "", matrix.SETTING, (gain.equals(matrix.S.I * matrix.Omega, "commute"),))
+    cited = Result("c", "", matrix.SETTING, (gain.cites(matrix.R, "hearsay"),))
+    assert overall([settle(wrong), settle(cited)]) == "refuted"
+    assert overall([settle(cited)]) == "undecided"
+
+
+def test_a_false_lemma_cannot_carry_a_step():
+    lemma = chain(scalar.s2).equals(scalar.omega2, "wishful")
+    step = chain(scalar.retained).equals(sp.S.Half, "by the lemma", lemma)
+    assert settle(Result("w", "", scalar.SETTING, (step,))).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("caution", "lhs"),
+    [
+        (cautions.ebe_correlation_is_omegas, Q(-2, 5)),
+        (cautions.ebe_correlation_has_omegas_sign, Q(-1, 7)),
+        (cautions.components_move_toward_zero, Q(169, 136)),
+    ],
+)
+def test_the_cautions_give_their_known_values(caution, lhs):
+    assert settle(caution()).counterexample.lhs == lhs
+
+
+def test_the_cited_integrals_agree_with_quadrature():
+    values = {scalar.z: Q(2, 5), scalar.s2: Q(9, 25), scalar.omega2: Q(9, 100)}
+    joint = scalar.SETTING.unfolded(scalar.PRIOR * scalar.LIKELIHOOD).xreplace(values)
+    density = sp.lambdify(scalar.eta, joint, "mpmath")
+    total, first, second = (
+        mpmath.quad(lambda e, k=k: e**k * density(e), [-4, 0, 4]) for k in range(3)
+    )
+    exactly = Exactly(values)
+    marginal = scalar.SETTING.unfolded(scalar.marginal().chains[1].end)
+    assert total == pytest.approx(float(exactly(marginal)), rel=1e-12)
+    assert first / total == pytest.approx(float(exactly(scalar.MEAN)), rel=1e-12)
+    assert second / total - (first / total) ** 2 == pytest.approx(float(exactly(scalar.VARIANCE)))
+    mean_clearance = bolus.SETTING.unfolded(bolus.MEAN_CLEARANCE).xreplace(bolus.SPARSE_SUBJECT)
+    assert abs(bolus.averaged(bolus.clearance, bolus.SPARSE_SUBJECT) - mean_clearance) < 1e-18
+
+
+def test_the_averaged_prediction_differs_little_at_the_inflection_and_much_later():
+    figures = {name: float(value) for name, value in bolus.averaging().figures.items()}
+    assert round(figures["plug-in C(10 h)"], 6) == 0.676962
+    assert round(figures["averaged C(10 h)"], 6) == 0.679497
+    assert figures["averaged C(30 h)"] > 1.2 * figures["plug-in C(30 h)"]

@@ -1,0 +1,149 @@
+"""The kernel must reject what is not a proof, whatever the search hands it."""
+
+import random
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+import sympy as sp
+
+from etaproof.derivations.catalogue import statements
+from etaproof.derivations.evaluation import Undefined
+from etaproof.derivations.prover import kernel
+from etaproof.derivations.prover.claim import Claim, OutOfScope
+from etaproof.derivations.prover.kernel import Flip, Multiple, Rejected
+from etaproof.derivations.prover.refuter import counterexample_at
+from etaproof.derivations.prover.sampling import Sampler
+from etaproof.derivations.prover.search import find_certificate
+from etaproof.derivations.statements import Result
+
+n = sp.Symbol("n", positive=True, integer=True)
+A, B, x = sp.MatrixSymbol("A", n, n), sp.MatrixSymbol("B", n, n), sp.MatrixSymbol("x", n, 1)
+
+
+def links(*topics):
+    for result in statements(topics):
+        for chain in result.chains if isinstance(result, Result) else ():
+            befores = [chain.start, *(step.expression for step in chain.steps)]
+            for before, step in zip(befores, chain.steps, strict=False):
+                if not step.cited and not step.using:
+                    yield result.setting.claim(before, step.relation, step.expression)
+
+
+def alterations(certificate):
+    """Each changes the last line's value, or drops what it rests on."""
+    *earlier, last = certificate
+    yield ()
+    for i, term in enumerate(last):
+        others = last[:i] + last[i + 1 :]
+        yield (*earlier, others)
+        for changed in (
+            replace(term, coefficient=2 * term.coefficient),
+            replace(term, left=(0, *term.left)),
+            replace(term, right=(*term.right, 0)),
+            replace(term, source=10**6),
+        ):
+            yield (*earlier, (*others, changed))
+    for i, line in enumerate(earlier):
+        if not isinstance(line, Flip):
+            doubled = tuple(replace(term, coefficient=2 * term.coefficient) for term in line)
+            yield (*earlier[:i], doubled, *earlier[i + 1 :], last) if i == len(earlier) - 1 else ()
+
+
+def test_altered_certificates_are_rejected():
+    rejected = 0
+    for claim in links("gain-identity", "covariance-forms", "matrix-completed-square", "woodbury"):
+        if certificate := find_certificate(claim, 60):
+            assert kernel.by_certificate(claim, certificate).claim == claim
+            for altered in list(alterations(certificate))[:25]:
+                with pytest.raises(Rejected):
+                    kernel.by_certificate(claim, altered)
+                rejected += 1
+    assert rejected > 200
+
+
+def test_a_certificate_proves_no_other_claim():
+    claim = next(links("woodbury"))
+    certificate = find_certificate(claim, 60)
+    for other in (replace(claim, rhs=2 * claim.rhs), replace(claim, relation=">")):
+        with pytest.raises(Rejected):
+            kernel.by_certificate(other, certificate)
+
+
+def test_only_a_1_by_1_product_may_be_flipped():
+    with pytest.raises(Rejected, match="1×1"):
+        kernel.by_certificate(Claim(A, A.T), (Flip((0,)),))
+    with pytest.raises(Rejected, match="malformed"):  # xᵀ x x is no product
+        kernel.by_certificate(Claim(x.T * x, x.T * x), (Flip((1, 0, 0)),))
+
+
+def test_a_line_cannot_rest_on_itself():
+    with pytest.raises(Rejected):
+        kernel.by_certificate(Claim(A, B), ((Multiple(sp.S.One, (), 0, ()),),))
+
+
+def test_dividing_in_a_certificate_leaves_a_condition():
+    k = sp.Symbol("k")
+    claim = Claim(A, B, given=((k * A, k * B),))
+    theorem = kernel.by_certificate(claim, find_certificate(claim, 60))
+    assert [condition.expression for condition in theorem.conditions] == [k]
+
+
+def test_a_lemma_must_share_the_claims_assumptions():
+    lemma = kernel.by_certificate(Claim(A.T, A, spd=(A,)), ())
+    with pytest.raises(Rejected, match="assumptions"):
+        kernel.rewritten(Claim(A.T, A), [lemma])
+
+
+def test_theorems_come_only_from_the_kernel():
+    with pytest.raises(TypeError):
+        kernel.Theorem(object(), Claim(A, B), ())
+
+
+def mutated(expression, chance):
+    """With one part doubled, negated, transposed, inverted or reversed."""
+    parts = [
+        p for p in sp.preorder_traversal(expression) if isinstance(p, sp.Expr) and not p.is_Integer
+    ]
+    part = chance.choice([p for p in parts if not (p.is_Symbol and p.is_integer)] or [expression])
+    options = [2 * part, -part]
+    if not part.is_Matrix:
+        options += [part**2, part + 1]
+    elif part.rows == part.cols:
+        options += [sp.Transpose(part), sp.Inverse(part)]
+        if part.is_MatMul and all(f.rows == f.cols for f in part.as_coeff_matrices()[1]):
+            options.append(sp.MatMul(*part.args[::-1]))
+    return expression.xreplace({part: chance.choice(options)})
+
+
+def theorem_of(claim):
+    """Straight from the kernel, without the refuter's first look."""
+    for rule in (kernel.by_scalar_algebra, kernel.by_definiteness):
+        with suppress(Rejected):
+            return rule(claim)
+    if claim.relation == "=" and (certificate := find_certificate(claim, 25)) is not None:
+        return kernel.by_certificate(claim, certificate)
+    return None
+
+
+def is_refuted(claim, conditions):
+    for point in list(Sampler(claim).generic())[:4]:
+        with suppress(Undefined):
+            if counterexample_at(claim, point, conditions):
+                return True
+    return False
+
+
+def test_no_mutated_claim_is_both_proved_and_refuted():
+    chance, outcomes = random.Random(0), []
+    for claim in links("scalar", "matrix", "linear", "bolus"):
+        for _ in range(3):
+            with suppress(OutOfScope):
+                mutant = replace(claim, rhs=mutated(claim.rhs, chance))
+                theorem = theorem_of(mutant)
+                outcomes.append(
+                    (bool(theorem), is_refuted(mutant, theorem.conditions if theorem else ()))
+                )
+    assert (True, True) not in outcomes
+    assert outcomes.count((True, False)) > 20
+    assert outcomes.count((False, True)) > 150

@@ -1,6 +1,6 @@
 """Every result and caution, in reading order."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cache
 
@@ -8,7 +8,7 @@ from etaproof.derivations.errors import InputError
 from etaproof.derivations.results import bolus, cautions, linear, matrix, pearson, scalar, summaries
 from etaproof.derivations.statements import Caution, Result
 
-TOPICS = {
+TOPICS: dict[str, Sequence[Callable[[], Result | Caution]]] = {
     "scalar": (
         scalar.completed_square,
         scalar.marginal,

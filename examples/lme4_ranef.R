@@ -7,8 +7,9 @@ suppressMessages(library(lme4))
 answer <- function(y, Z, sigma2, omega) {
   d <- ncol(Z)
   # lme4 needs two groups. With no fixed effect to share, the second does not touch the first.
-  data <- data.frame(y = c(y, 1), group = factor(c(rep(1, length(y)), 2)))
-  data$Z <- rbind(Z, 1)
+  n <- length(y)
+  data <- data.frame(y = c(y, sqrt(sigma2) * seq_len(n)), group = gl(2, n))
+  data$Z <- rbind(Z, Z)
   control <- lmerControl(
     check.nobs.vs.nlev = "ignore", check.nobs.vs.nRE = "ignore", check.nobs.vs.rankZ = "ignore"
   )

@@ -1,4 +1,4 @@
-"""The posterior of a vector of random effects, given an estimate of it and that estimate's error."""
+"""The posterior of a vector of random effects, given an estimate of it with a known error."""
 
 import math
 import os

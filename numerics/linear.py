@@ -82,7 +82,7 @@ def _in_blocks(
             cov[part] = inputs.symmetric(root @ root.mT)
     result = Posterior(mean.reshape(*subjects, d), cov.reshape(*subjects, d, d))
     lost = ~(np.isfinite(result.mean).all(axis=-1) & np.isfinite(result.cov).all(axis=(-2, -1)))
-    inputs.refuse(lost, "the scales of the arguments{} are too far apart for 64-bit floats")
+    inputs.refuse(np.asarray(lost), "the scales{} are too far apart for 64-bit floats")
     return result
 
 

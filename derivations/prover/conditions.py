@@ -34,7 +34,7 @@ class Sign(IntEnum):
 
 
 def remaining_conditions(claim: Claim, expressions: Iterable[Expression]) -> tuple[Condition, ...]:
-    """The conditions under which all of `expressions` are defined, given the claim's assumptions."""
+    """The conditions for all of `expressions` to be defined, given the claim's assumptions."""
     facts, found = Definiteness(claim), []
     for node in dict.fromkeys(node for expression in expressions for node in _parts(expression)):
         if isinstance(node, (sp.Pow, sp.MatPow)) and not node.exp.is_nonnegative:

@@ -64,7 +64,7 @@ class Flip:
 
 Line: TypeAlias = Flip | tuple[Multiple, ...]
 Certificate: TypeAlias = tuple[Line, ...]
-"""Zeros, numbered on from the claim's relations, each built from earlier ones. The last is the goal."""
+"""Zeros, numbered on from the claim's relations, each made of earlier ones, up to the goal."""
 
 
 def by_certificate(claim: Claim, certificate: Certificate) -> Theorem:

@@ -71,7 +71,7 @@ class Sampler:
                 yield choice
 
     def _point(self, sizes: dict[Expression, Expression], spread: int) -> Point:
-        """A spread of 0 gives ones, identities and unit vectors, which meet most given equations."""
+        """A spread of 0 gives ones, identities and unit vectors: most given equations hold."""
         point = dict(sizes)
         for symbol in self.matrices:
             rows, columns = (int(side.xreplace(sizes)) for side in symbol.shape)

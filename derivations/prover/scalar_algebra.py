@@ -1,8 +1,8 @@
 """Trusted: deciding that a scalar expression is zero, or has a sign.
 
 Only rewrites that keep the value wherever it is defined are used: SymPy's automatic evaluation,
-`together`, `expand`, `cancel`, `factor` and `diff`. `simplify`, `limit`, `ask` and `refine` are not.
-False always means "not shown".
+`together`, `expand`, `cancel`, `factor` and `diff`. `simplify`, `limit`, `ask` and `refine` are
+not. False always means "not shown".
 """
 
 from collections import defaultdict

@@ -139,7 +139,7 @@ class _Completion:
                 self._schedule(len(first) + len(second) - shared, recipe)
 
     def _add_flips(self, terms: Terms) -> None:
-        """There are endlessly many 1×1 words, so each is related to its transpose when it is met."""
+        """1×1 words are endless in number, so each is related to its transpose when it is met."""
         shapes, one = self.alphabet.shapes, self.field.one
         for word in terms:
             for start, end in _spans(word):

@@ -93,7 +93,7 @@ def components_move_toward_zero() -> Caution:
         "<=",
         raw,
         {**covariances, matrix.z: _M([2, -1]), matrix.a: _M([0, 1])},
-        "A poorly measured eta follows a well measured one that it correlates with, even past zero.",
+        "A poorly measured eta follows a correlated, well measured one, even past zero.",
     )
 
 

@@ -3,9 +3,9 @@
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
-from etaproof.derivations.results.linear import n
 from etaproof.derivations.statements import Abbreviation, Chain, Result, Setting, chain
 
+n = sp.Symbol("n", positive=True, integer=True)
 x, y = sp.MatrixSymbol("x", n, 1), sp.MatrixSymbol("y", n, 1)
 ones = sp.OneMatrix(n, 1)
 r = sp.Symbol("r")
@@ -95,7 +95,7 @@ def scaling() -> Result:
 
 
 def shift() -> Result:
-    a, b, one = *sp.symbols("a b", real=True), sp.S.One
+    (a, b), one = sp.symbols("a b", real=True), sp.S.One
     setting = Setting("", {a: "the shift of x", b: "the shift of y"})
     shifted = _changed(x + a * ones, y + b * ones, one, one, "the mean moves with the points")
     chains = (shifted.equals(r, "the definition"),)

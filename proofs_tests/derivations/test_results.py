@@ -33,9 +33,9 @@ def test_names_are_unique_and_an_unknown_one_is_refused():
 
 def test_completing_the_square_gives_the_textbook_posterior():
     omega2, s2, z = scalar.omega2, scalar.s2, scalar.z
-    assert scalar.MEAN == omega2 * z / (omega2 + s2)
-    assert scalar.VARIANCE == omega2 * s2 / (omega2 + s2)
-    assert scalar.MARGINAL_VARIANCE == omega2 + s2
+    assert omega2 * z / (omega2 + s2) == scalar.MEAN
+    assert omega2 * s2 / (omega2 + s2) == scalar.VARIANCE
+    assert omega2 + s2 == scalar.MARGINAL_VARIANCE
     assert matrix.SETTING.unfolded(matrix.C) == sp.Inverse(matrix.Omega.I + matrix.R.I)
 
 

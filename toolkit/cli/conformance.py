@@ -82,7 +82,7 @@ def cases(
             return
         print(
             f"Wrote {len(made.cases)} cases to {folder}.\n"
-            "Compute the answers to inputs.csv, put them in a copy of answers-template.csv, and run\n"
+            "Answer inputs.csv in a copy of answers-template.csv, and run\n"
             f"  etaproof grade {shlex.quote(str(folder))} answers.csv\n"
             "The right values are in certified/, which grading does not need."
         )

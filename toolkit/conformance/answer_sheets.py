@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -62,9 +62,9 @@ class _Precision:
 
     @staticmethod
     def of(numbers: Mapping[Place, Decimal], name: str) -> "_Precision":
-        shown = [n.as_tuple() for place, n in numbers.items() if place[1] == name and n.is_finite()]
-        significant = max((len(parts.digits) for parts in shown), default=1)
-        return _Precision(significant, min((int(parts.exponent) for parts in shown), default=0))
+        shown = [n for place, n in numbers.items() if place[1] == name and n.is_finite()]
+        significant = max((len(n.normalize().as_tuple().digits) for n in shown), default=1)
+        return _Precision(significant, min((int(n.as_tuple().exponent) for n in shown), default=0))
 
     def slack(self, number: Decimal) -> float:
         """A unit in the last place. 0.08 among longer numbers has only lost its trailing zeros."""
@@ -90,7 +90,8 @@ def _answer(
 ) -> Answer:
     values, slack = {}, {}
     for name, shape in shapes.items():
-        places = [(case, name, *at) for at in product(*map(range, (*shape, 1, 1)[:2]))]
+        rows, columns = (*shape, 1, 1)[:2]
+        places = [(case, name, i, j) for i in range(rows) for j in range(columns)]
         if missing := [place for place in places if place not in numbers]:
             *_, row, column = missing[0]
             where = f" in row {row + 1}, column {column + 1}" if shape else ""
@@ -151,8 +152,8 @@ class _Sheet:
             if any(cells[len(header) :]):
                 raise self.error(
                     line,
-                    f"there are {len(cells)} cells under {len(header)} headings; look for a decimal "
-                    "comma without quotes, or for row names without a heading",
+                    f"there are {len(cells)} cells under {len(header)} headings; look for a "
+                    "decimal comma without quotes, or for row names without a heading",
                 )
             if any(cells) and cells != header and not cells[0].startswith("#"):
                 yield line, dict(zip(header, cells + [""] * len(header), strict=False))

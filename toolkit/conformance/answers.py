@@ -81,7 +81,8 @@ def _by_name(returned: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, 
         return {first: named[first], **given}
     # With two etas, a list of two numbers is the mean. A pair starts with something of its size.
     if others and isinstance(returned, list) and len(returned) == 2:
-        if isinstance(returned[1], list) and _count(returned[1]) > 1 or shapes[first] in ((), (1,)):
+        ends_in_matrix = isinstance(returned[1], list) and _count(returned[1]) > 1
+        if ends_in_matrix or shapes[first] in ((), (1,)):
             return _by_name(dict(zip(shapes, returned, strict=True)), shapes)
         if returned[1] is None and _count(returned[0]) > 1:
             return {first: returned[0]}

@@ -88,7 +88,10 @@ def nearest(
     ]
 
     def misfit(convention: Convention) -> float:
-        gaps = (np.abs(given - shrinkage(*a.values(), convention).values) for a, given in telling)  # type: ignore[arg-type]
-        return sum(float(np.log(gap + 1e-9).sum()) for gap in gaps)
+        total = 0.0
+        for arguments, given in telling:
+            own = shrinkage(arguments["etas"], arguments["omega"], convention).values
+            total += np.log(np.abs(given - own) + 1e-9).sum()
+        return total
 
     return min(candidates, key=misfit)

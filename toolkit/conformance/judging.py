@@ -1,4 +1,4 @@
-"""From cases and answers to a verdict. It is the same whether the answers were called for or read."""
+"""From cases and answers to a verdict, whether the answers were called for or read."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -119,7 +119,8 @@ class Judge:
             return []
         from etaproof.conformance.faults.extremes import FAULTS
 
-        return diagnose(self.extreme, FAULTS)
+        # Each accounts for other cases, so none fits better than another.
+        return sorted(diagnose(self.extreme, FAULTS), key=lambda cause: FAULTS.index(cause.fault))
 
     def _verdict(self, findings: list[Finding]) -> tuple[Any, str]:
         if failed := [finding.name for finding in findings if finding.verdict == "fault"]:

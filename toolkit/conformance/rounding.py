@@ -86,7 +86,7 @@ class InFloats(Evaluation):
         return int(self(node).value.item())
 
     def filled(self, rows: int, columns: int, diagonal: int, elsewhere: int) -> Rounded:
-        value = elsewhere + (diagonal - elsewhere) * np.eye(rows, columns)
+        value = np.where(np.eye(rows, columns), float(diagonal), float(elsewhere))
         return Rounded(value, np.zeros((RUNS, rows, columns)))
 
     def add(self, a: Rounded, b: Rounded) -> Rounded:
@@ -118,7 +118,7 @@ class InFloats(Evaluation):
         That covers LU, Cholesky, QR, eigenvalues and the SVD, scaled or not.
         """
         try:
-            value = np.linalg.inv(a.value)
+            value = np.asarray(np.linalg.inv(a.value), float)
         except np.linalg.LinAlgError:
             raise Undefined("a matrix is singular") from None
         sizes, norm = np.abs(value), np.abs(a.value).sum(axis=1).max(initial=0)

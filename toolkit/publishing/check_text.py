@@ -15,7 +15,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: str) -> str:
-    """Without the control characters by which a target's words could work a terminal or break XML."""
+    """Without control characters, by which a target's words could work a terminal or break XML."""
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
 
 
@@ -52,7 +52,7 @@ def counterexample_lines(example: Counterexample) -> Iterator[str]:
     origin = f"case {trial.case.number}, {trial.case.family}"
     kind = "Counterexample" if trial.problem else "No answer"
     yield f"{kind} ({'shrunk from ' * example.is_shrunk}{origin}):"
-    yield from _numbers("", trial.case.arguments)
+    yield from _arguments(trial.case.arguments)
     if trial.problem:
         shown = trial.wrong or tuple(trial.answer.values or trial.reference.values)
         for name in shown:
@@ -79,10 +79,10 @@ def _number(value: object, places: int) -> str:
     return f"{float(array):.{places}g}"
 
 
-def _numbers(label: str, values: Mapping[str, Floats]) -> Iterator[str]:
+def _arguments(values: Mapping[str, Floats]) -> Iterator[str]:
     for name, value in values.items():
-        large = value.size > _MOST_SHOWN
-        yield f"  {label}{name} = {f'an array of shape {value.shape}' if large else _number(value, 15)}"
+        shown = _number(value, 15) if value.size <= _MOST_SHOWN else f"{value.size} numbers"
+        yield f"  {name} = {shown}"
 
 
 def _findings(report: Report) -> Iterator[str]:

@@ -50,8 +50,8 @@ def evidence(report: Report) -> dict[str, Any]:
         "ordinary_range": contract.ordinary_range,
         "tolerance": (
             f"{report.trials[0].reference.least:g} of the result's scale, plus {SAFETY} times the "
-            "typical rounding error of the least accurate proved form. For extreme cases, that error "
-            "is replaced by the change that one ulp in the inputs causes."
+            "typical rounding error of the least accurate proved form. For extreme cases, that "
+            "error is replaced by the change that one ulp in the inputs causes."
         ),
         "requirements": [
             {
@@ -70,7 +70,8 @@ def evidence(report: Report) -> dict[str, Any]:
         ],
         "cases": [_case(trial) for trial in report.trials],
         "derivations": [proof_json(settle(result)) for result in results.values()],
-        **vars(report.settings),
+        "seed": report.settings.seed,
+        "settings": dict(vars(report.settings)),
         "repeat": report.source.repeat,
         "hashes": {
             "cases": CaseSet(contract, report.settings.seed, cases).digest,
@@ -118,7 +119,8 @@ def junit_xml(facts: Mapping[str, Any]) -> str:
             outcome = ElementTree.SubElement(test, kind, message=requirement["detail"])
             outcome.text = None if kind == "skipped" else "\n".join(story)
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
+    xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return xml.decode() + "\n"
 
 
 def _causes(causes: Sequence[Cause]) -> list[dict[str, Any]]:

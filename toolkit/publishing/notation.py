@@ -32,7 +32,7 @@ class _Textbook(StrPrinter):  # type: ignore[misc]
         return text if base.is_symbol and not text.endswith("²") else f"({text})"
 
     def _signed_sum(self, terms: list[Expression]) -> str:
-        texts = [self._print(term) for term in terms]
+        texts: list[str] = [self._print(term) for term in terms]
         texts.sort(
             key=lambda text: (text.startswith("-"), not text.lstrip("-1/").startswith(_FIRST))
         )
@@ -87,8 +87,8 @@ class _Textbook(StrPrinter):  # type: ignore[misc]
         return f"({' ∘ '.join(map(self._print, node.args))})"
 
     def _print_HadamardPower(self, node: Expression) -> str:
-        names = {sp.S.Half: "roots", sp.S.NegativeOne: "reciprocals"}
-        return f"{names[node.exp]}({self._print(node.base)})"
+        names = {sp.S.Half: "roots", sp.S.NegativeOne: "reciprocals", sp.Integer(2): "squares"}
+        return f"{names.get(node.exp, 'powers')}({self._print(node.base)})"
 
     def _print_Abbreviation(self, node: Expression) -> str:
         return f"{node.label}({self.stringify(node.args, ', ')})"

@@ -118,10 +118,10 @@ def test_a_programs_chatter_is_noted_and_does_no_harm(program):
 @pytest.mark.parametrize(
     ("body", "verdict", "words"),
     [
-        ("if z < 0: sys.exit('negative z!')", "fault", "negative z!"),
-        ("if z < 0: os.abort()", "fault", "crashed"),
-        ('if z < 0: print(\'{"error": "no"}\', flush=True); continue', "fault", "an error: no"),
-        ('if z < 0: print(\'{"mean": "NA"}\', flush=True); continue', "fault", "returned NaN"),
+        ("if z < -50: sys.exit('negative z!')", "fault", "negative z!"),
+        ("if z < -50: os.abort()", "fault", "crashed"),
+        ('if z < -50: print(\'{"error": "no"}\', flush=True); continue', "fault", "an error: no"),
+        ('if z < -50: print(\'{"mean": "NA"}\', flush=True); continue', "fault", "returned NaN"),
         ("sys.exit('no such package')", "undecided", "no such package"),
         ("time.sleep(100)", "undecided", "does it flush"),
         ("while True: print('x' * 999)", "undecided", "printed over 4,000,000 bytes"),

@@ -40,7 +40,7 @@ def _round_numbers(draws: Draws, n: int, turn: int) -> Arguments:
 
 def _ties(draws: Draws, n: int, turn: int) -> Arguments:
     if turn % 4 == 3:  # no correlation at all, exactly
-        x = np.arange(n) - (n - 1) / 2
+        x = np.linspace(1 - n, n - 1, n)
         return _pair(x, x**2)
     return _whole_numbers(draws, n, [[0.0, 1.0], [0.0, 0.1, -0.3], [0.0, -2.0, 0.0, 5.0]][turn % 4])
 

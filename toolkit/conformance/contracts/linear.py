@@ -7,7 +7,7 @@ from etaproof.conformance.contracts import gaussian
 from etaproof.conformance.contracts.base import Argument, Invariance, Output
 from etaproof.conformance.contracts.families import NO_OBSERVATIONS
 from etaproof.conformance.draws import Draws, typed
-from etaproof.derivations.results import linear, scalar
+from etaproof.derivations.results import linear, matrix, scalar
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.linear import linear_posterior
 
@@ -85,7 +85,7 @@ class LinearContract(gaussian.GaussianContract):
             "y": Argument(linear.y, "n"),
             "Z": Argument(linear.Z, "nd"),
             "sigma2": Argument(linear.sigma2),
-            "omega": Argument(linear.Omega, "dd"),
+            "omega": Argument(matrix.Omega, "dd"),
         }
         self.outputs = {
             "mean": Output.of("d", linear.mean_forms),

@@ -12,7 +12,7 @@ from etaproof.conformance.contracts.base import Argument, Contract, Invariance, 
 from etaproof.conformance.contracts.families import FAR_UNITS, TELLING
 from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.prover.claim import Expression
-from etaproof.derivations.results import summaries
+from etaproof.derivations.results import pearson, scalar, summaries
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.summaries import Convention, shrinkage
 
@@ -69,8 +69,8 @@ class ShrinkageContract(Contract):
     def __init__(self, convention: Convention) -> None:
         self.name, self.convention = "shrinkage", convention
         self.arguments = {
-            "etas": Argument(summaries.x, "nd"),
-            "omega": Argument(summaries.omega2, "dd"),
+            "etas": Argument(pearson.x, "nd"),
+            "omega": Argument(scalar.omega2, "dd"),
         }
         self.whole = 100 if convention.unit == "percent" else 1
         spread = summaries.spread(
@@ -107,7 +107,7 @@ class ShrinkageContract(Contract):
             etas = etas[etas.any(axis=1)]
         drop = self.convention.zeros == "zero-etas-dropped"
         return [
-            {summaries.x: column[column != 0] if drop else column, summaries.omega2: omega[j, j]}
+            {pearson.x: column[column != 0] if drop else column, scalar.omega2: omega[j, j]}
             for j, column in enumerate(etas.T)
         ]
 

@@ -24,7 +24,7 @@ def faults_named(names: Iterable[str]) -> list[Fault]:
 def refutations(fault: Fault) -> Iterator[tuple[str, str, Proof]]:
     """For each of its wrong formulas: the contract, the formula, and what the prover says.
 
-    A formula is wrong if any of its outputs is, so the first that is not proved right stands for it.
+    A formula is wrong if any output is, so the first that is not proved right stands for it.
     """
     for way in (way for way in fault.ways if isinstance(way, Formula)):
         for contract in map(contract_named, way.contracts):

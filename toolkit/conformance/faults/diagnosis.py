@@ -138,7 +138,8 @@ def _by(formulas: dict[str, Expression], value: float | None) -> Imitation:
 def _behaving(way: Behaviour, value: Any) -> Imitation:
     def imitation(trial: Trial) -> tuple[Values, Values]:
         arguments: Arguments = trial.case.arguments
-        values, errors = trial.reference.values, {name: np.zeros(()) for name in trial.errors}
+        values = trial.reference.values
+        errors: Values = {name: np.zeros(()) for name in values}
         if way.before:
             values, errors = in_floats(trial.reference.contract, way.before(arguments, value), 1)
         return way.after(values, arguments, value) if way.after else values, errors

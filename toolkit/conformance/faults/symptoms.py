@@ -22,8 +22,8 @@ def _agree(a: Floats, b: Floats, allowed: Floats | float = 0.0) -> bool:
 
 def permuted(trials: Sequence[Trial], name: str) -> str | None:
     def is_permutation(trial: Trial) -> bool:
-        pair = trial.answer.values[name], trial.reference.values[name]
-        return _agree(*(np.sort(v, axis=None) for v in pair), trial.allowed(name).max())
+        given, right = trial.answer.values[name], trial.reference.values[name]
+        return _agree(np.sort(given, None), np.sort(right, None), trial.allowed(name).max())
 
     answered = _answered(trials, name)
     fits = answered and all(map(is_permutation, answered))
@@ -33,22 +33,29 @@ def permuted(trials: Sequence[Trial], name: str) -> str | None:
 def rounded(trials: Sequence[Trial], name: str) -> str | None:
     answered = _answered(trials, name)
 
-    def fits(unit_of: Callable[[Floats], Floats]) -> bool:
-        for trial in answered:
-            value = trial.answer.values[name]
-            with np.errstate(all="ignore"):
-                unit = unit_of(value)
-                whole = np.where(unit > 0, np.round(value / unit) * unit, value)
-            near = _agree(value, trial.reference.values[name], unit / 2 + trial.allowed(name))
-            if not (near and _agree(value, whole)):
-                return False
-        return bool(answered)
+    def fits(trial: Trial, decimals: int | None, significant: int | None) -> bool:
+        """Each entry is the right one rounded in one of the two ways."""
+        value = trial.answer.values[name]
+        with np.errstate(all="ignore"):
+            units = [] if decimals is None else [10.0**-decimals]
+            if significant:
+                units.append(10.0 ** (np.floor(np.log10(np.abs(value))) + 1 - significant))
+            steps = [np.where(value == 0, 0, value / unit) for unit in units]
+        entries = [
+            (np.abs(step - np.round(step)) <= 1e-14 * np.abs(step))
+            & (trial.errors[name] <= unit / 2 + trial.allowed(name))
+            for unit, step in zip(units, steps, strict=True)
+        ]
+        return bool(np.any(entries, axis=0).all())
 
-    for k in range(13):
-        if fits(lambda value, k=k: np.full(value.shape, 10.0**-k)):  # type: ignore[misc]
-            return f"the right answer, to {k} decimals"
-        if k and fits(lambda v, k=k: 10.0 ** (np.floor(np.log10(np.abs(v))) + 1 - k)):  # type: ignore[misc]
-            return f"the right answer, to {k} significant digits"
+    ways: list[tuple[int | None, int | None, str]] = []
+    ways += [(k, None, f"{k} decimals") for k in range(13)]
+    ways += [(None, k, f"{k} significant digits") for k in range(1, 13)]
+    # jsonlite rounds to decimals, except that it gives very small and large numbers an exponent.
+    ways += [(k, k + 1, f"{k} decimals or {k + 1} significant digits") for k in range(13)]
+    for decimals, significant, words in ways:
+        if answered and all(fits(trial, decimals, significant) for trial in answered):
+            return f"the right answer, to {words}"
     return None
 
 

@@ -1,4 +1,4 @@
-"""Ways to put a case to an implementation. Nothing here needs SymPy, so a program can start early."""
+"""Ways to put a case to an implementation. None needs SymPy, so a program can start early."""
 
 from collections.abc import Sequence
 from pathlib import Path

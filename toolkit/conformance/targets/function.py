@@ -47,9 +47,9 @@ class FunctionTarget:
         passed = {k: value.copy() if value.ndim else float(value) for k, value in arguments.items()}
         printed = _Beginning()
         try:
-            with redirect_stdout(printed), warnings.catch_warnings(action="ignore"):
-                with time_limit(self.timeout):
-                    reply = Reply(_plain(self.function(*passed.values())))
+            quietly = warnings.catch_warnings(action="ignore")
+            with redirect_stdout(printed), quietly, time_limit(self.timeout):
+                reply = Reply(_plain(self.function(*passed.values())))
         except OutOfTime:
             self.stopped, reply = True, timed_out(self.timeout)
         except (Exception, SystemExit) as error:

@@ -6,10 +6,10 @@ import shlex
 import signal
 import subprocess
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from collections.abc import Sequence
 from typing import IO, Any, Self, cast
 
 from etaproof.conformance.answers import Reply
@@ -25,6 +25,12 @@ _MOST_RESTARTS = 8  # only for making an input that crashes it smaller
 
 class _Flood(Exception):
     pass
+
+
+def _close(*pipes: IO[bytes] | None) -> None:
+    for pipe in filter(None, pipes):
+        with suppress(OSError):
+            pipe.close()
 
 
 class ProgramTarget:
@@ -61,8 +67,8 @@ class ProgramTarget:
 
     def __exit__(self, *_: object) -> None:
         if not self._stopped:
-            with suppress(OSError, subprocess.TimeoutExpired):  # let it tidy up, briefly
-                self._talker.submit(cast(IO[bytes], self._process.stdin).close)
+            with suppress(subprocess.TimeoutExpired):  # let it tidy up, briefly
+                self._talker.submit(_close, self._process.stdin)
                 self._process.wait(0.5)
         self._stop()
 
@@ -76,13 +82,8 @@ class ProgramTarget:
             self._process.kill()
         self._process.wait()
         self._listener.join(1)
-        self._talker.submit(self._close_pipes)
+        self._talker.submit(_close, self._process.stdin, self._process.stdout)
         self._talker.shutdown(wait=False)
-
-    def _close_pipes(self) -> None:
-        for pipe in (self._process.stdin, self._process.stdout):
-            with suppress(OSError):
-                cast(IO[bytes], pipe).close()
 
     def _keep_last_errors(self) -> None:
         with cast(IO[bytes], self._process.stderr) as pipe:

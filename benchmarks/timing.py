@@ -1,0 +1,39 @@
+"""Timing two things turn about, so that both meet the same machine."""
+
+import platform
+import subprocess
+import time
+
+
+def best_of(*jobs, seconds=2.0, least=3):
+    """The shortest time of each job."""
+    best, started, rounds = [float("inf")] * len(jobs), time.perf_counter(), 0
+    while rounds < least or time.perf_counter() - started < seconds:
+        for i, job in enumerate(jobs):
+            before = time.perf_counter()
+            job()
+            best[i] = min(best[i], time.perf_counter() - before)
+        rounds += 1
+    return best
+
+
+def process(*words):
+    return lambda: subprocess.run(words, capture_output=True, check=False)
+
+
+def duration(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def print_table(header, rows):
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
+
+
+def print_machine():
+    print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}\n")

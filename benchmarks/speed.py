@@ -75,7 +75,7 @@ def numerics():
             name,
             duration(mine),
             duration(theirs),
-            f"{theirs / mine:.2g}×",
+            f"{float(f'{theirs / mine:.2g}'):g}×",
             f"{peak / 1e6:.1f} MB",
         )
 

@@ -3,13 +3,14 @@
 # Nothing is fitted. lme4's deviance function is evaluated once at the given parameters, and the
 # model that results is asked for ranef() and its condVar.
 suppressMessages(library(lme4))
+invisible(compiler::enableJIT(0)) # each call makes new closures, and compiling them never pays
 
 answer <- function(y, Z, sigma2, omega) {
   d <- ncol(Z)
   # lme4 needs two groups. With no fixed effect to share, the second does not touch the first.
   n <- length(y)
   data <- data.frame(y = c(y, sqrt(sigma2) * seq_len(n)), group = gl(2, n))
-  data$Z <- rbind(Z, Z)
+  data$Z <- rbind(Z, Z + all(Z == 0)) # lme4 cannot factorise a design that is zero throughout
   control <- lmerControl(
     check.nobs.vs.nlev = "ignore", check.nobs.vs.nRE = "ignore", check.nobs.vs.rankZ = "ignore"
   )

@@ -35,7 +35,7 @@ class Sampler:
         """Points with no size of 1, at which a false claim most likely fails."""
         sizes = list(islice(self._sizes(range(2, 5)), 27))
         sizes.sort(key=lambda choice: -len(set(choice.values())))
-        for spread in (7, 30, 1, 0):
+        for spread in (0, 7, 1) if self.claim.given else (7, 30, 1, 0):
             for choice in sizes:
                 yield self._point(choice, spread)
 

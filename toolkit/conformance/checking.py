@@ -57,6 +57,7 @@ def check_target(
 ) -> Report:
     contract = contract_named(name)
     judge, cases = Judge(contract, settings), contract.plan(settings.seed)
+    judge.prepare(cases)
     target.expect(list(contract.arguments))
     source = Source(target.name, hashes_of(target.files), repeat)
     ordinary = [case for case in cases if case.is_ordinary]

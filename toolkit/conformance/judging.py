@@ -34,9 +34,26 @@ class Judge:
         )
         self._convention: Convention | None = None
         self._own_convention: Convention | None = None
+        self._references: dict[int, Reference] = {}
+        self._returned: set[str] = set()
         self.ordinary: list[Trial] = []
         self.extreme: list[Trial] = []
         self.causes: list[Cause] = []
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """Compute the right answers now, while a program is still starting."""
+        for case in cases if self.contract.name != "shrinkage" else ():  # those await a convention
+            self._reference(case)
+
+    def _reference(self, case: Case) -> Reference:
+        if case.number not in self._references:
+            self._references[case.number] = Reference(
+                self.contract,
+                case.arguments,
+                ordinary=case.is_ordinary,
+                digits=self.settings.digits,
+            )
+        return self._references[case.number]
 
     def take_ordinary(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:
         if self.contract.name == "shrinkage":
@@ -64,14 +81,11 @@ class Judge:
     def _trials(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> list[Trial]:
         trials = []
         for case in cases:
-            answer, digits = answers[case.number], self.settings.digits
+            answer = answers[case.number]
             if not answer.trouble and (absent := self._returned - answer.values.keys()):
                 detail = f"left out {', '.join(absent)}, which it returns for other cases"
                 answer = replace(answer, values={}, trouble="wrong shape", detail=detail)
-            reference = Reference(
-                self.contract, case.arguments, ordinary=case.is_ordinary, digits=digits
-            )
-            trials.append(Trial(case, reference, answer))
+            trials.append(Trial(case, self._reference(case), answer))
         return trials
 
     def deciding_trial(self) -> Trial | None:

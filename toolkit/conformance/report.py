@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -90,7 +91,7 @@ class Report:
     def causes(self) -> list[str]:
         return [cause.fault.name for cause in self.explanations]
 
-    @property
+    @cached_property
     def digits(self) -> dict[str, float]:
         """The fewest correct digits in the ordinary range, by output."""
         return fewest_digits([trial for trial in self.trials if trial.case.is_ordinary])

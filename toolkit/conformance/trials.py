@@ -1,5 +1,6 @@
 """An answer set beside its reference."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -86,4 +87,5 @@ class Trial:
 
 def as_digits(errors: Floats, scales: Floats) -> float:
     with np.errstate(all="ignore"):
-        return float(np.clip(-np.log10(np.max(errors / scales)), 0, ALL_DIGITS)) + 0.0
+        worst = float((errors / scales).max())
+    return min(-math.log10(worst or 1e-99), ALL_DIGITS) if worst < 1 else 0.0

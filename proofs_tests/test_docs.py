@@ -1,0 +1,63 @@
+"""The examples in the manual run, and print what it says."""
+
+import doctest
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from etaproof.conformance.conventions import TOOLS
+from etaproof.conformance.faults.catalogue import FAULTS
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [
+        pytest.param(block, id=f"{page.name}-{number}")
+        for page in PAGES
+        for number, block in enumerate(
+            re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+        )
+    ]
+
+
+@pytest.mark.parametrize("block", blocks("pycon"))
+def test_python_sessions(block):
+    test = doctest.DocTestParser().get_doctest(block, {}, "manual", None, 0)
+    outcome = doctest.DocTestRunner().run(test)
+    assert outcome.attempted > outcome.failed == 0
+
+
+@pytest.mark.parametrize("block", blocks("console"))
+def test_commands(block, cli, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    for command, expected in re.findall(r"^\$ etaproof (.*)\n((?:[^$].*\n)*)", block, re.M):
+        output = cli(*shlex.split(command)).stdout
+        assert doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS), output
+
+
+@pytest.mark.parametrize("block", blocks("python"))
+def test_test_suites(block, tmp_path):
+    (tmp_path / "test_mine.py").write_text(block)
+    command = [sys.executable, "-m", "pytest", "--hypothesis-seed=0"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_tables_agree_with_the_code():
+    rows = [f"| `{f.name}` | {', '.join(f.contracts)} | {f.explanation} |" for f in FAULTS]
+    assert re.findall(r"^\| `.*", (ROOT / "docs/faults.md").read_text(), re.M) == rows
+    page = (ROOT / "docs/shrinkage.md").read_text()
+    assert all(f"`{key}`" in page for tool in TOOLS for key in tool.keys)

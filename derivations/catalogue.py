@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import cache
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.results import bolus, cautions, linear, matrix, pearson, scalar, summaries
+from etaproof.derivations.results import bolus, cautions, compartments, likelihood, linear, matrix, pearson, scalar, summaries
 from etaproof.derivations.statements import Caution, Result
 
 TOPICS: dict[str, Sequence[Callable[[], Result | Caution]]] = {
@@ -55,6 +55,16 @@ TOPICS: dict[str, Sequence[Callable[[], Result | Caution]]] = {
         pearson.leave_one_out,
     ),
     "bolus": (bolus.solution, bolus.sensitivity, bolus.informative_time, bolus.averaging),
+    "compartments": (
+        compartments.one_mode,
+        compartments.equal_rates,
+        compartments.decay_rates,
+        compartments.two_modes,
+        compartments.three_modes,
+        compartments.steady_state,
+        compartments.special_functions,
+    ),
+    "likelihood": (likelihood.expected_information, likelihood.linear_reduction),
     "cautions": (
         cautions.subject_shrinkage_keeps_r,
         cautions.ebe_correlation_is_omegas,

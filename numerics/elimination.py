@@ -45,8 +45,8 @@ def eliminate_all(
         m, fine = last - first, plain[first:last]
         _load(R[first:last], m, noise, sd, fine)
         _arrange(z[first:last], noise, omega, m, work, fine)
-        _eliminate(noise, d, m, floor, scale, fine)
-        _eliminate(work, d, m, floor, scale, solved[first:last])
+        eliminate(noise, d, m, floor, scale, fine)
+        eliminate(work, d, m, floor, scale, solved[first:last])
         _store(work, m, mean[first:last], cov[first:last])
 
 
@@ -88,7 +88,7 @@ def _arrange(z: Floats, noise: Floats, omega: Floats, m: int, work: Floats, fine
                 work[d + i, d + j, s] = pick(i_prior == j_prior, pick(i_prior, prior, data), 0.0)
 
 
-def _eliminate(work: Floats, d: int, m: int, floor: Floats, scale: Floats, fine: Flags) -> None:
+def eliminate(work: Floats, d: int, m: int, floor: Floats, scale: Floats, fine: Flags) -> None:
     """d steps of Cholesky. An infinite pivot scales its row to zero, which leaves that eta out."""
     rows, columns = work.shape[:2]
     for k in range(d):
@@ -128,4 +128,4 @@ def compiled_eliminate_all() -> Callable[..., None]:
         written = types.float64[:, ::1], types.float64[:, :, ::1], *[types.boolean[::1]] * 2
         return types.void(*read, *written, types.int64)
 
-    return compiled(eliminate_all, (_load, _arrange, _eliminate, _store), signature)
+    return compiled(eliminate_all, (_load, _arrange, eliminate, _store), signature)

@@ -88,7 +88,7 @@ def _in_blocks(
 
 def _inform(omega: Floats, h: Floats, J: Floats) -> tuple[Floats, Floats]:
     """The mean, and a root of the covariance."""
-    F = _root(omega, np.sqrt(J.diagonal(axis1=1, axis2=2)))
+    F = root_of(omega, np.sqrt(J.diagonal(axis1=1, axis2=2)))
     precision = F.mT @ inputs.symmetric(J) @ F
     root = _divide_by_upper(F, _upper_cholesky_of_one_plus(precision))
     return _apply(root, _apply(root.mT, h)), root
@@ -109,7 +109,7 @@ def _regress(omega: Floats, y: Floats, Z: Floats, sigma2: Floats) -> tuple[Float
     exact = sigma2 == 0
     weight = np.where(exact, 0, 1 / np.sqrt(sigma2))
     design, data = Z * weight[:, :, None], y * weight
-    F = _root(omega, np.abs(design).max(axis=1, initial=0))
+    F = root_of(omega, np.abs(design).max(axis=1, initial=0))
     fixed = np.zeros(F.shape[:2])
     for i in np.flatnonzero(exact.any(axis=1)):
         fixed[i], F[i] = _constrained(F[i], y[i, exact[i]], Z[i, exact[i]])
@@ -139,7 +139,7 @@ def _constrained(F: Floats, y: Floats, Z: Floats) -> tuple[Floats, Floats]:
     return mean, F @ right.T
 
 
-def _root(omega: Floats, strength: Floats) -> Floats:
+def root_of(omega: Floats, strength: Floats) -> Floats:
     """For each subject, F with FFᵀ = Ω, by Cholesky with the best measured etas first.
 
     In that order the large information stays in the leading rows and columns, and does not swamp

@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from etaproof.conformance.checking import check as check
     from etaproof.conformance.grading import grade as grade
     from etaproof.derivations.prover.verdicts import prove as prove
+    from etaproof.estimating import estimate as estimate
+    from etaproof.numerics.nonlinear.model import Dosing as Dosing
+    from etaproof.numerics.nonlinear.model import ErrorModel as ErrorModel
+    from etaproof.numerics.nonlinear.model import Model as Model
+    from etaproof.numerics.nonlinear.model import Occasions as Occasions
+    from etaproof.numerics.nonlinear.model import compartments as compartments
     from etaproof.numerics.gaussian import posterior as posterior
     from etaproof.numerics.linear import information_posterior as information_posterior
     from etaproof.numerics.linear import linear_posterior as linear_posterior
@@ -22,6 +28,12 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that nobody waits for a library that they don't need.
 _HOMES = {
     "Convention": "numerics.summaries",
+    "Dosing": "numerics.nonlinear.model",
+    "ErrorModel": "numerics.nonlinear.model",
+    "Model": "numerics.nonlinear.model",
+    "Occasions": "numerics.nonlinear.model",
+    "compartments": "numerics.nonlinear.model",
+    "estimate": "estimating",
     "check": "conformance.checking",
     "correlation": "numerics.pearson",
     "grade": "conformance.grading",

@@ -1,0 +1,230 @@
+"""One to three compartments, with or without a depot, over a time in which no input changes.
+
+The amounts split into modes, each of which decays at one rate. So the solution is the solution for
+one mode, the rates, and the matrices that pick out each mode.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import sympy as sp
+
+from etaproof.derivations.functions import Hazard, LogPhi, Moment, Transfer
+from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.statements import Chain, Result, Setting, chain
+
+t = sp.Symbol("t", nonnegative=True)
+ka, uptake, rate = sp.symbols("k_a k_in λ", positive=True)
+k10, k12, k21, k13, k31 = MICRO = sp.symbols("k₁₀ k₁₂ k₂₁ k₁₃ k₃₁", positive=True)
+depot, depot_input = sp.symbols("D r_D", real=True)
+AMOUNTS, INPUTS = sp.symbols("A₁ A₂ A₃", real=True), sp.symbols("r₁ r₂ r₃", real=True)
+RATES = sp.symbols("λ₁ λ₂ λ₃", real=True)
+_ZERO = sp.S.Zero
+
+DEPOT = depot * sp.exp(-ka * t) + depot_input * Transfer(ka, _ZERO, t)
+
+
+def held(amount: Expression, inflow: Expression, decay: Expression) -> Expression:
+    """What a mode has of its own start and its own constant input."""
+    return amount * sp.exp(-decay * t) + inflow * Transfer(decay, _ZERO, t)
+
+
+def absorbed(decay: Expression, share: Expression = sp.S.One) -> Expression:
+    """What a mode has from the depot."""
+    early, steady = Transfer(decay, ka, t), Transfer(decay, _ZERO, t)
+    return share * uptake * depot * early + share * uptake * depot_input * (steady - early) / ka
+
+
+def rate_matrix(count: int) -> Expression:
+    """dA/dt is this times A, for the central compartment and count − 1 peripheral ones."""
+    out = k10 + sum([k12, k13][: count - 1])
+    return sp.ImmutableMatrix([[-out, k21, k31], [k12, -k21, 0], [k13, 0, -k31]])[:count, :count]
+
+
+def characteristic(count: int) -> list[Expression]:
+    """The sum of the rates, the sum of their products in pairs, and so on. No term is negative."""
+    return [sp.expand(c) for c in rate_matrix(count).charpoly().all_coeffs()[1:]]
+
+
+def _pair(total: Expression, product: Expression, larger: Expression) -> list[Expression]:
+    """The smaller root comes from the product, since the difference would cancel."""
+    return [(total + sp.sqrt(total**2 - 4 * product)) / 2, product / larger]
+
+
+def _depressed(c1: Expression, c2: Expression, c3: Expression) -> tuple[Expression, Expression]:
+    """The radius of the cubic's three roots about their mean, squared, and their product about it."""
+    return (c1**2 - 3 * c2) / 9, 2 * c1**3 / 27 - c1 * c2 / 3 + c3
+
+
+def _deflated(c2: Expression, c3: Expression, root: Expression) -> tuple[Expression, Expression]:
+    return (c2 - c3 / root) / root, c3 / root
+
+
+def rates(count: int) -> dict[Expression, Expression]:
+    """Each may use those before it."""
+    coefficients = characteristic(count)
+    if count < 3:
+        roots = coefficients if count == 1 else _pair(coefficients[0], coefficients[1], RATES[0])
+        return dict(zip(RATES, roots, strict=False))
+    c1, c2, c3 = coefficients
+    square, product = _depressed(c1, c2, c3)
+    angle = sp.acos(product / (2 * square ** sp.Rational(3, 2)), evaluate=False) / 3
+    largest = c1 / 3 + 2 * sp.sqrt(square) * sp.cos(angle, evaluate=False)
+    return dict(zip(RATES, [largest, *_pair(*_deflated(c2, c3, RATES[0]), RATES[1])], strict=True))
+
+
+def picker(matrix: Expression, identity: Expression, count: int, mode: int) -> Expression:
+    """Lagrange's polynomial for one mode, of the rate matrix."""
+    product = identity
+    for other in RATES[:mode] + RATES[mode + 1 : count]:
+        product = product * (matrix + other * identity) / (other - RATES[mode])
+    return product
+
+
+@dataclass(frozen=True)
+class Solution:
+    amounts: list[Expression]
+    """After a time t: central first, then the peripheral ones."""
+    constants: dict[Expression, Expression]
+    """What the amounts use that does not depend on time, in terms of the micro constants."""
+
+
+@cache
+def solution(count: int) -> Solution:
+    constants, amounts = rates(count), [_ZERO] * count
+    for mode, decay in enumerate(RATES[:count]):
+        entries = picker(rate_matrix(count), sp.eye(count), count, mode)
+        for row in range(count):
+            shares = [sp.Symbol(f"P{mode}{row}{j}") if count > 1 else 1 for j in range(count)]
+            constants |= dict(zip(shares, entries.row(row), strict=True)) if count > 1 else {}
+            start, inflow = (sum(map(sp.Mul, shares, part)) for part in (AMOUNTS, INPUTS))
+            amounts[row] += held(start, inflow, decay) + absorbed(decay, shares[0])
+    return Solution(amounts, constants)
+
+
+SETTING = Setting(
+    "A depot empties at the rate k_a, and feeds the central compartment at k_in times its amount. "
+    "E(a, b, t) is (exp(−at) − exp(−bt))/(b − a).",
+    {
+        t: "the time since the inputs last changed",
+        ka: "the rate at which the depot empties",
+        uptake: "the rate at which it feeds the central compartment, usually k_a",
+        rate: "the rate at which one mode decays",
+        depot: "the depot's amount at the start",
+        depot_input: "the infusion into the depot",
+        AMOUNTS[0]: "the mode's amount at the start",
+        INPUTS[0]: "the infusion into the mode",
+    },
+)
+
+
+def one_mode() -> Result:
+    mode = held(AMOUNTS[0], INPUTS[0], rate) + absorbed(rate)
+    chains = (
+        chain(sp.Derivative(DEPOT, t)).equals(depot_input - ka * DEPOT, "differentiate"),
+        chain(sp.Subs(DEPOT, t, 0)).equals(depot, "E starts at 0"),
+        chain(sp.Derivative(mode, t)).equals(
+            INPUTS[0] + uptake * DEPOT - rate * mode, "differentiate: input, uptake and decay"
+        ),
+        chain(sp.Subs(mode, t, 0)).equals(AMOUNTS[0], "E starts at 0"),
+    )
+    title = "A depot and one mode solve their equations; for one compartment, λ is k₁₀"
+    return Result("compartment-mode", title, SETTING, chains)
+
+
+def equal_rates() -> Result:
+    limits = (
+        chain(sp.Limit(Transfer(rate, ka, t), ka, rate)).equals(
+            t * sp.exp(-rate * t), "L'Hôpital's rule"
+        ),
+        chain(sp.Limit(Transfer(rate, _ZERO, t), rate, 0)).equals(t, "without decay, input adds up"),
+    )
+    return Result("equal-rates", "The solution has a limit as k_a → λ", SETTING, limits)
+
+
+def special_functions() -> Result:
+    p, q, x = sp.symbols("p q x", real=True)
+
+    def rule(function: Expression, variable: Expression) -> Chain:
+        stated = function.diff(variable)
+        meant = {call: call.meaning() for call in stated.atoms(Moment, Hazard)}
+        return chain(sp.Derivative(function.meaning(), variable)).equals(
+            stated.xreplace(meant), f"the rule by which {type(function).__name__} is differentiated"
+        )
+
+    transfer = Transfer(rate, ka, t)
+    smooth = chain(transfer).equals(
+        t * (transfer.smooth() / t).meaning(), "E is t times a moment that is smooth at k_a = λ"
+    )
+    rules = [rule(Moment(n, p, q), variable) for n in (0, 1) for variable in (p, q)]
+    chains = (smooth, *rules, rule(LogPhi(x), x), rule(Hazard(x), x))
+    title = "The derivatives of the special functions that the numerics use"
+    return Result("special-functions", title, SETTING, chains)
+
+
+def decay_rates() -> Result:
+    c1, c2, c3, radius, angle, x = sp.symbols("c₁ c₂ c₃ ρ θ x", positive=True)
+    chains = []
+    for count in (2, 3):
+        matrix, coefficients = rate_matrix(count), [1, *characteristic(count)]
+        terms = (c * matrix ** (count - i) for i, c in enumerate(coefficients))
+        chains.append(
+            chain(sum(terms, 0 * matrix)).equals(0 * matrix, "the rate matrix solves its own polynomial")
+        )
+    larger = _pair(c1, c2, x)[0]
+    chains.append(chain(sum(_pair(c1, c2, larger))).equals(c1, "the pair has the right sum"))
+    cubic, largest = x**3 - c1 * x**2 + c2 * x - c3, c1 / 3 + 2 * radius * sp.cos(angle)
+    square, product = _depressed(c1, c2, c3)
+    chains.append(
+        chain(cubic.xreplace({x: largest})).equals(
+            2 * radius**3 * sp.cos(3 * angle) - product + 6 * radius * (radius**2 - square) * sp.cos(angle),
+            "the triple angle: this is 0 for the ρ and θ by which the largest rate is defined",
+        )
+    )
+    total, rest = _deflated(c2, c3, x)
+    chains.append(chain(x + total - c1).equals(cubic / x**2, "at a root, the three have the right sum"))
+    chains.append(chain(x * total + rest).equals(c2, "and the right products in pairs"))
+    setting = Setting(
+        "c₁, c₂ and c₃ are the coefficients of the rate matrix's characteristic polynomial.",
+        {radius: "half the reach of the roots about their mean", x: "a decay rate"},
+    )
+    title = "The decay rates of two and three compartments are that polynomial's roots"
+    return Result("compartment-rates", title, setting, tuple(chains))
+
+
+def modes(count: int) -> Result:
+    size = sp.Symbol("m", positive=True, integer=True)
+    M, identity = sp.MatrixSymbol("M", size, size), sp.Identity(size)
+    pickers = [picker(M, identity, count, mode) for mode in range(count)]
+    polynomial = sp.MatMul(*(M + decay * identity for decay in RATES[:count]))
+    chains = [chain(sp.MatAdd(*pickers)).equals(identity, "the modes make up the whole")]
+    for decay, pick in zip(RATES, pickers, strict=False):
+        gaps = sp.Mul(*(other - decay for other in RATES[:count] if other != decay))
+        chains.append(
+            chain(sp.MatMul(M, pick)).equals(
+                polynomial / gaps - decay * pick, "the first term is 0: this mode decays at its rate"
+            )
+        )
+    setting = Setting("M is the rate matrix, and the λ are its decay rates.", {M: "the rate matrix"})
+    title = f"{count} compartments split into {count} modes"
+    return Result(f"compartment-modes-{count}", title, setting, tuple(chains))
+
+
+def two_modes() -> Result:
+    return modes(2)
+
+
+def three_modes() -> Result:
+    return modes(3)
+
+
+def steady_state() -> Result:
+    size = sp.Symbol("m", positive=True, integer=True)
+    flow, gain = sp.MatrixSymbol("Φ", size, size), sp.MatrixSymbol("g", size, 1)
+    trough = sp.Inverse(sp.Identity(size) - flow) * gain
+    setting = Setting(
+        "One dosing interval takes the amounts A to ΦA + g.",
+        {flow: "what an interval leaves of the amounts", gain: "what it leaves of its doses"},
+    )
+    again = chain(flow * trough + gain).equals(trough, "write g as (I − Φ) times the trough")
+    return Result("steady-state", "The amounts that an interval returns to", setting, (again,))

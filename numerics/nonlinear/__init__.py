@@ -1,0 +1,1 @@
+"""Individual fits in nonlinear models."""

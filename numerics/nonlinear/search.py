@@ -1,0 +1,236 @@
+"""Looking for each subject's modes, by damped Newton steps from several starts.
+
+This is a search. It proves nothing about modes that no start leads to.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from etaproof.numerics.elimination import eliminate
+from etaproof.numerics.inputs import Flags, Floats
+from etaproof.numerics.nonlinear.layout import Layout
+from etaproof.numerics.nonlinear.objective import FINEST, Local, Objective
+from etaproof.numerics.nonlinear.records import Indices
+
+ACCURACY = 1e-9
+"""At a mode, a Newton step is shorter than this: in η, and in SDs of the population."""
+_MOST_STEPS = 200
+_SCORING_STEPS = 4  # expected information is cheaper than the Hessian, and safer far from a mode
+_FIRST_REACH = 2.0  # population SDs
+_CLOSE = 3e-6  # after a Newton step this short, the next is usually under ACCURACY
+_SAME_BASIN = 0.5**2  # conditional SDs, squared
+_SAME_MODE = 1e-4
+_START_DISTANCE = 2.0
+_MOST_LANES = 60_000
+
+
+@dataclass
+class Ends:
+    """Where descents ended. Each belongs to a subject, counted within the layout."""
+
+    subjects: Indices
+    u: Floats
+    value: Floats
+
+    def chosen(self, which: Indices | Flags) -> "Ends":
+        return Ends(self.subjects[which], self.u[:, which], self.value[which])
+
+
+@dataclass
+class Inverse:
+    """Of precisions (r, r, lanes), with the solution for one right side."""
+
+    matrix: Floats
+    solution: Floats
+    log_determinant: Floats
+    """Of the precision."""
+    is_definite: Flags
+
+
+def inverted(precision: Floats, right: Floats) -> Inverse:
+    r, count = right.shape
+    work, is_definite = np.zeros((2 * r, 2 * r + 1, count)), np.ones(count, dtype=bool)
+    work[:r, :r], work[:r, 2 * r], work[range(r), range(r, 2 * r)] = precision, right, 1
+    with np.errstate(all="ignore"):
+        eliminate(work, r, count, np.empty((r, count)), np.empty(count), is_definite)
+        log_determinant = np.log(work[range(r), range(r)]).sum(axis=0)
+    upper = np.triu_indices(r, 1)
+    matrix = -work[r:, r : 2 * r]
+    matrix[upper[::-1]] = matrix[upper]
+    is_definite &= np.isfinite(log_determinant) & np.isfinite(work[r:, 2 * r]).all(axis=0)
+    return Inverse(matrix, -work[r:, 2 * r], log_determinant, is_definite)
+
+
+def default_starts(rank: int) -> int:
+    return min(2 * rank + 9, 33)
+
+
+def start_points(rank: int, count: int) -> Floats:
+    """Zero, a point on each side along each axis, then points spread evenly over the population."""
+    axes = _START_DISTANCE * np.kron(np.eye(rank), [1, -1])
+    # An additive recurrence on the powers of this root of x^(r+1) = x + 1 fills a cube evenly.
+    ratio = 2.0
+    for _ in range(40):
+        ratio = (1 + ratio) ** (1 / (rank + 1))
+    shares = (0.5 + np.outer(ratio ** -np.arange(1.0, rank + 1), np.arange(1, count))) % 1
+    spread = _START_DISTANCE * np.vectorize(NormalDist().inv_cdf, otypes=[float])(shares)
+    return np.concatenate([np.zeros((rank, 1)), axes, spread], axis=1)[:, :count]
+
+
+class Search:
+    def __init__(self, objective: Objective, layout: Layout) -> None:
+        self.objective, self.layout, self.root = objective, layout, objective.root
+        self.count = len(layout.episodes)
+        self._scale = max(1.0, float(np.abs(self.root).sum(axis=1).max(initial=0)))
+
+    def modes(self, starts: Floats) -> tuple["Examined", "Examined"]:
+        """The best end for each subject, and all other distinct ends."""
+        everyone = np.arange(self.count)
+        first = self.examined(self._descended(everyone, np.repeat(starts[:, :1], self.count, 1)))
+        found, rest = [first.ends], starts[:, 1:]
+        batch = max(1, _MOST_LANES // self.count)
+        for k in range(0, rest.shape[1], batch):
+            points = rest[:, k : k + batch]
+            subjects = np.tile(everyone, points.shape[1])
+            found.append(self._descended(subjects, np.repeat(points, self.count, 1), first))
+        ends = Ends(*(np.concatenate(parts, axis=-1) for parts in zip(*(vars(e).values() for e in found), strict=True)))
+        new = _distinct(ends, self.count)
+        if not len(new):
+            return first, first.chosen(new)
+        everything = first.joined(self.examined(ends.chosen(new)))
+        # An end that is no mode wins only if it is clearly lower than every mode.
+        merit = np.nan_to_num(everything.ends.value, nan=np.inf) + 1e-6 * ~everything.converged
+        order = np.lexsort([merit, everything.ends.subjects])
+        is_best = np.diff(everything.ends.subjects[order], prepend=-1) > 0
+        return everything.chosen(order[is_best]), everything.chosen(order[~is_best])
+
+    def examined(self, ends: Ends) -> "Examined":
+        """With everything evaluated at the end itself, after any last steps that it needs."""
+        result = self._at(ends)
+        for close in (_CLOSE / 100, ACCURACY / 100):
+            again = np.flatnonzero(~result.converged & (result.step < 1e-3))
+            if len(again):
+                part = result.ends.chosen(again)
+                result.replace(again, self._at(self._descended(part.subjects, part.u, close=close)))
+        return result
+
+    def _at(self, ends: Ends) -> "Examined":
+        local = self.objective(self.layout, ends.subjects, self.root @ ends.u, 2)
+        precision = self.objective.whitened(local.informations["hessian"])
+        newton = inverted(precision, ends.u + self.root.T @ local.gradient)
+        step = np.where(newton.is_definite, np.abs(newton.solution).max(axis=0, initial=0), np.inf)
+        value = local.deviance + (ends.u**2).sum(axis=0)
+        return Examined(Ends(ends.subjects, ends.u, value), local, precision, step * self._scale)
+
+    def _descended(
+        self, subjects: Indices, u: Floats, known: "Examined | None" = None, close: float = _CLOSE
+    ) -> Ends:
+        """A descent is dropped once it is plainly on its way to the mode in `known`."""
+        ends = Ends(subjects, u.copy(), np.full(len(subjects), np.inf))
+        live, step = np.arange(len(subjects)), np.zeros(u.shape)
+        value, reach = ends.value.copy(), np.full(len(subjects), _FIRST_REACH)
+        is_polish, roughness = close < _CLOSE, 0.0
+        for turn in range(_MOST_STEPS if len(u) else 0):
+            order = 2 if is_polish or turn >= _SCORING_STEPS else 1
+            length = np.abs(step).max(axis=0)
+            moved = u + step * np.minimum(1, reach / np.maximum(length, 1e-300))
+            accuracy = FINEST if is_polish else _accuracy(length if turn else length + 1)
+            local = self.objective(self.layout, subjects[live], self.root @ moved, order, accuracy)
+            new_value = local.deviance + (moved**2).sum(axis=0)
+            new_step, is_newton = self._step(local, moved, order)
+            # Below the noise in the objective, a step is taken on trust.
+            noise = (1e-12 + (0 if self.objective.is_exact else 1e3 * max(accuracy, roughness))) * (np.abs(new_value) + self.layout.height)
+            accepted = (new_value <= value + noise) & np.isfinite(new_step).all(axis=0) & np.isfinite(new_value)
+            taken, roughness = np.minimum(length, reach), accuracy
+            reach = np.where(accepted, np.maximum(reach, np.minimum(2 * taken, 2 * _FIRST_REACH)), taken / 4)
+            u, step = np.where(accepted, moved, u), np.where(accepted, new_step, step)
+            value = np.where(accepted, new_value, value)
+            arrived = accepted & is_newton & (np.abs(step).max(axis=0) * self._scale < close)
+            done = arrived | (reach < ACCURACY / 100)
+            if known is not None:
+                joins = known.attracts(subjects[live], u + step, value)
+                value, done = np.where(joins, np.inf, value), done | joins
+            if done.any() or turn == _MOST_STEPS - 1:
+                ends.u[:, live], ends.value[live] = u + step * arrived, value
+                keep = np.flatnonzero(~done)
+                live, u, step, value, reach = live[keep], u[:, keep], step[:, keep], value[keep], reach[keep]
+                if not len(live):
+                    break
+        return ends
+
+    def _step(self, local: Local, u: Floats, order: int) -> tuple[Floats, Flags]:
+        slope, whitened = u + self.root.T @ local.gradient, self.objective.whitened
+        precision = whitened(local.informations["hessian" if order == 2 else "expected"])
+        newton = inverted(precision, slope)
+        step, is_newton = -newton.solution, newton.is_definite & (order == 2)
+        bent = np.flatnonzero(~newton.is_definite & np.isfinite(precision).all(axis=(0, 1)))
+        if order == 2 and len(bent):
+            # Go downhill along each axis of the Hessian, and off any saddle by a real distance.
+            values, vectors = np.linalg.eigh(precision[:, :, bent].T)
+            along = np.einsum("lij,il->lj", vectors, slope[:, bent])
+            sizes = np.abs(along) / np.maximum(np.abs(values), 1e-3)
+            sizes = np.where(values <= 0, np.maximum(sizes, 0.3 / np.sqrt(1 + np.abs(values))), sizes)
+            step[:, bent] = np.einsum("lij,lj->il", vectors, -np.copysign(sizes, along))
+        return step, is_newton
+
+
+def _accuracy(lengths: Floats) -> float:
+    """An integrator need not be more accurate than the steps that its results will decide."""
+    return float(np.clip(np.median(lengths) ** 2 / 100, 1e-9, 1e-5))
+
+
+@dataclass
+class Examined:
+    ends: Ends
+    local: Local
+    precision: Floats
+    """Half the Hessian of the objective, in u."""
+    step: Floats
+    """The length of the next Newton step; infinite where the point is no minimum."""
+
+    @property
+    def converged(self) -> Flags:
+        return self.step < ACCURACY
+
+    def attracts(self, subjects: Indices, u: Floats, value: Floats) -> Flags:
+        gap = u - self.ends.u[:, subjects]
+        distance = np.einsum("il,ijl,jl->l", gap, self.precision[:, :, subjects], gap)
+        is_above = value > self.ends.value[subjects] - 1e-6
+        near: Flags = (distance < _SAME_BASIN) & is_above & self.converged[subjects]
+        return near
+
+    def _arrays(self) -> list[Floats]:
+        local = self.local
+        own = [local.deviance, local.gradient, self.precision, self.step, *local.informations.values()]
+        return [*vars(self.ends).values(), *own]
+
+    def _from(self, arrays: list[Floats]) -> "Examined":
+        subjects, u, value, deviance, gradient, precision, step, *informations = arrays
+        local = Local(deviance, gradient, dict(zip(self.local.informations, informations, strict=True)))
+        return Examined(Ends(subjects, u, value), local, precision, step)  # type: ignore[arg-type]
+
+    def chosen(self, which: Indices) -> "Examined":
+        return self._from([array[..., which] for array in self._arrays()])
+
+    def joined(self, other: "Examined") -> "Examined":
+        return self._from([np.concatenate(pair, -1) for pair in zip(self._arrays(), other._arrays(), strict=True)])
+
+    def replace(self, which: Indices, other: "Examined") -> None:
+        for mine, theirs in zip(self._arrays(), other._arrays(), strict=True):
+            mine[..., which] = theirs
+
+
+def _distinct(ends: Ends, count: int) -> Indices:
+    """The ends after the first `count` that are at no earlier end of their subject."""
+    waiting, kept = count + np.flatnonzero(np.isfinite(ends.value[count:])), []
+    latest = ends.u[:, :count].copy()
+    while True:
+        gaps = np.abs(ends.u[:, waiting] - latest[:, ends.subjects[waiting]]).max(axis=0, initial=0)
+        waiting = waiting[gaps > _SAME_MODE]
+        if not len(waiting):
+            return np.concatenate(kept) if kept else waiting
+        subjects, firsts = np.unique(ends.subjects[waiting], return_index=True)
+        kept.append(waiting[firsts])
+        latest[:, subjects] = ends.u[:, kept[-1]]

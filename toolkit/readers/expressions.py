@@ -1,0 +1,121 @@
+"""A formula as typed, to a SymPy expression. The text is parsed by a grammar, and never run."""
+
+import math
+from functools import cache
+from typing import Any
+
+import lark
+import sympy as sp
+
+from etaproof.derivations.errors import InputError
+from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.nonlinear.formulas import SMOOTH
+
+LONGEST, DEEPEST = 10_000, 50
+_LARGEST_EXACT_POWER = 2000  # bits
+_FUNCTIONS: dict[str, Any] = {function.__name__: function for function in SMOOTH}
+_FUNCTIONS |= {"sqrt": sp.sqrt, "abs": sp.Abs, "floor": sp.floor, "ln": sp.log}
+_FUNCTIONS |= {"log10": lambda x: sp.log(x) / sp.log(10), "expit": lambda x: 1 / (1 + sp.exp(-x))}
+_FUNCTIONS |= {"logit": lambda p: sp.log(p / (1 - p))}
+
+
+def parsed(text: str) -> Expression:
+    if len(text) > LONGEST:
+        raise InputError(f"a formula may have {LONGEST:,} characters at most")
+    try:
+        tree = _parser().parse(text)
+    except lark.UnexpectedInput as error:
+        at = error.pos_in_stream or 0
+        ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
+        where = "it ends too soon" if ended else f"it goes wrong at {text[at : at + 15]!r}"
+        raise InputError(f"{text[:80]!r} is no formula: {where}") from None
+    return _number(_built(tree, 0))
+
+
+@cache
+def _parser() -> lark.Lark:
+    return lark.Lark.open("expressions.lark", rel_to=__file__, parser="lalr")
+
+
+def _number(part: Any) -> Expression:
+    """A condition counts as 1 where it holds, and as 0 elsewhere."""
+    return part if isinstance(part, sp.Expr) else sp.Piecewise((1, part), (0, True))
+
+
+def _condition(part: Any) -> Expression:
+    return sp.Ne(part, 0) if isinstance(part, sp.Expr) else part
+
+
+def _built(tree: Any, depth: int) -> Any:
+    if isinstance(tree, lark.Token):
+        return str(tree)
+    if depth > DEEPEST:
+        raise InputError(f"a formula may be nested {DEEPEST} deep at most")
+    parts = [_built(child, depth + 1) for child in tree.children]
+    try:
+        built = _RULES[tree.data](*parts)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"the formula has no value: {error}") from None
+    if isinstance(built, sp.Expr) and built.is_number and not (built.is_Rational or _is_float(built)):
+        raise InputError("a part of the formula is a constant with no finite real value")
+    return built
+
+
+def _is_float(number: Expression) -> bool:
+    try:
+        return math.isfinite(float(number))
+    except (TypeError, OverflowError):
+        return False
+
+
+def _sum(first: Any, *rest: Any) -> Expression:
+    return sp.Add(_number(first), *map(_with_sign, rest[::2], rest[1::2]))
+
+
+def _with_sign(sign: str, part: Any) -> Expression:
+    return _number(part) if sign == "+" else -_number(part)
+
+
+def _product(first: Any, *rest: Any) -> Expression:
+    pairs = zip(rest[::2], map(_number, rest[1::2]), strict=True)
+    return sp.Mul(_number(first), *(part if mark == "*" else 1 / part for mark, part in pairs))
+
+
+def _raised(base: Any, exponent: Any) -> Expression:
+    base, exponent = _number(base), _number(exponent)
+    coefficient = base.as_coeff_Mul()[0]
+    bits = max(abs(coefficient.p), coefficient.q).bit_length() if coefficient.is_Rational else 1
+    if exponent.is_Rational and abs(exponent) * bits > _LARGEST_EXACT_POWER:
+        raise ValueError(f"the exponent {float(exponent):g} is too large")
+    # Left to itself, SymPy would look for exact roots of the numbers, which can take very long.
+    return sp.Pow(base, exponent, evaluate=bool(exponent.is_Integer))
+
+
+def _call(name: str, *parts: Any) -> Expression:
+    key = name.lower()
+    if key in ("if", "ifelse") and len(parts) == 3:
+        return sp.Piecewise((_number(parts[1]), _condition(parts[0])), (_number(parts[2]), True))
+    if key in ("min", "max"):
+        return (sp.Min if key == "min" else sp.Max)(*map(_number, parts), evaluate=False)
+    if key in _FUNCTIONS and len(parts) == 1:
+        argument = _number(parts[0])
+        if key in ("abs", "loggamma"):  # SymPy would bring in re(), or a huge factorial
+            return _FUNCTIONS[key](argument, evaluate=False)
+        return _FUNCTIONS[key](argument)
+    known = f"if(condition, a, b), min, max, and of one argument {', '.join(_FUNCTIONS)}"
+    raise InputError(f"{name} with {len(parts)} arguments is no function; there are {known}")
+
+
+_RULES: dict[str, Any] = {
+    "any": lambda *parts: sp.Or(*map(_condition, parts)),
+    "all": lambda *parts: sp.And(*map(_condition, parts)),
+    "negated": lambda part: sp.Not(_condition(part)),
+    "compared": lambda a, mark, b: sp.Rel(_number(a), _number(b), mark),
+    "sum": _sum,
+    "product": _product,
+    "with_sign": _with_sign,
+    "raised": _raised,
+    "number": lambda text: sp.Rational(repr(float(text))),
+    "name": sp.Symbol,
+    "call": _call,
+}

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import best_of, duration, print_machine, print_table, process
+from timing import best_of, duration, print_machine, print_table, process, ratio
 
 import etaproof
 
@@ -75,7 +75,7 @@ def numerics():
             name,
             duration(mine),
             duration(theirs),
-            f"{float(f'{theirs / mine:.2g}'):g}×",
+            ratio(theirs / mine),
             f"{peak / 1e6:.1f} MB",
         )
 

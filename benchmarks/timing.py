@@ -28,6 +28,10 @@ def duration(seconds):
     return f"{seconds * 1e9:.3g} ns"
 
 
+def ratio(value):
+    return f"{float(f'{value:.2g}'):g}×"
+
+
 def print_table(header, rows):
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:

@@ -39,6 +39,31 @@ class Workload:
             odes = {central: -a * central / (b * v + central)}
         return Model(etas, self.omega2, central / v, ErrorModel(additive=self.sd**2), odes=odes)
 
+    def toml(self):
+        structure = '[pk]\nka = "a"\ncl = "b"\nv = "v"'
+        if self.kind != "oral":
+            structure = '[odes]\ncentral = "-a * central / (b * v + central)"'
+        lines = ["format = 1", 'data = "data.csv"', 'prediction = "central / v"', "[omega]"]
+        lines += [f"eta_{name} = {value}" for name, value in zip("abv", self.omega2, strict=True)]
+        lines += ["[error]", f"additive = {self.sd**2}", structure, "[parameters]"]
+        lines += [f'{k} = "exp({v} + eta_{k})"' for k, v in zip("abv", self.theta, strict=True)]
+        return "\n".join(lines)
+
+    def newton_step(self, etas, data):
+        """The etas' error, as the Gauss-Newton step to the mode under the closed form."""
+        times, dv = (
+            data.loc[data["EVID"] == 0, k].to_numpy().reshape(len(etas), -1) for k in ("TIME", "DV")
+        )
+        # A complex step differentiates without cancellation.
+        slopes = np.stack([self.curve(etas + 1e-20j * e, times).imag * 1e20 for e in np.eye(3)], 1)
+        pull = (
+            slopes @ (dv - self.curve(etas, times))[:, :, None] / self.sd**2
+            - (etas / self.omega2)[:, :, None]
+        )
+        return np.linalg.solve(
+            slopes @ slopes.mT / self.sd**2 + np.diag(1 / np.array(self.omega2)), pull
+        )
+
     def curve(self, etas, times):
         curve = oral_curve if self.kind == "oral" else saturable_curve
         return curve(*np.exp(self.theta + etas).T[:, :, None], self.dose, times)

@@ -5,7 +5,17 @@ from difflib import get_close_matches
 from functools import cache
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.results import bolus, cautions, compartments, likelihood, linear, matrix, pearson, scalar, summaries
+from etaproof.derivations.results import (
+    bolus,
+    cautions,
+    compartments,
+    likelihood,
+    linear,
+    matrix,
+    pearson,
+    scalar,
+    summaries,
+)
 from etaproof.derivations.statements import Caution, Result
 
 TOPICS: dict[str, Sequence[Callable[[], Result | Caution]]] = {

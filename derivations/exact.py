@@ -7,12 +7,12 @@ from fractions import Fraction
 from typing import Any
 
 import sympy as sp
-from sympy.core.evalf import PrecisionExhausted
 from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.polys.matrices import DomainMatrix
 from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
 from etaproof.derivations.evaluation import Evaluation, Undefined
+from etaproof.derivations.intervals import is_certainly_nonzero, sign_of
 from etaproof.derivations.prover.claim import Expression, OutOfScope
 
 Number = int | float | Fraction
@@ -96,23 +96,28 @@ class Exactly(Evaluation):
             return self._written_out(node)
         if isinstance(node, sp.Piecewise) and not node.has(sp.MatrixSymbol):
             return self._branch(node)
-        if not isinstance(node, (sp.Add, sp.Mul, sp.Pow, sp.Function, sp.Max, sp.Min)):
+        is_known = isinstance(node, (sp.Add, sp.Mul, sp.Pow, sp.Function, sp.Max, sp.Min))
+        if not is_known or any(isinstance(argument, sp.MatrixExpr) for argument in node.args):
             raise OutOfScope(f"{type(node).__name__} cannot be evaluated exactly")
         arguments = [self(argument) for argument in node.args]
         if node.is_Pow and arguments[1].is_negative and not is_certainly_nonzero(arguments[0]):
             raise Undefined(f"{node.base} is zero")
         if node.is_Pow and self._round_roots and not node.exp.is_Integer and arguments[0] > 0:
             return sp.Rational(sp.Float(arguments[0], _ROOT_DIGITS) ** arguments[1])
-        return _finite(node.func(*arguments))
+        if node.is_Add or node.is_Mul or all(a.is_Rational for a in arguments):
+            try:
+                return _finite(node.func(*arguments))
+            except ValueError as error:
+                raise Undefined(str(error)) from None
+        return _of_irrationals(node.func, arguments)
 
     def _branch(self, node: Expression) -> Expression:
         for value, condition in node.args:
-            try:
-                if condition.xreplace(self.point):
-                    return self(value)
-            except TypeError:  # SymPy's way to say that numbers cannot be compared
-                break
-        raise Undefined("no branch is known to apply")
+            tests = condition.atoms(sp.core.relational.Relational)
+            truths = {test: test.func(_sign(self(test.lhs) - self(test.rhs)), 0) for test in tests}
+            if condition.xreplace(truths) is sp.true:
+                return self(value)
+        raise Undefined("no branch applies")
 
     def _entry(self, node: Expression) -> Expression:
         matrix, row, column = self.expression(node.parent), self(node.i), self(node.j)
@@ -184,18 +189,32 @@ class Exactly(Evaluation):
         return ExactMatrix(adjugate * (a.denominator // shared), int(determinant) // shared)
 
 
-def is_certainly_nonzero(number: Expression) -> bool:
-    """False also where 100 digits cannot tell the number from zero."""
-    if number.is_Rational:
-        return bool(number != 0)
-    try:
-        rough, fine = (number.evalf(digits, strict=True) for digits in (30, 100))
-    except PrecisionExhausted:
-        return False
-    if not all(part.is_Float or part == 0 for v in (rough, fine) for part in v.as_real_imag()):
-        return False
-    # A zero that SymPy mistakes for a tiny number changes with the precision.
-    return bool(abs(rough - fine) < abs(fine) / 10**20)
+def _of_irrationals(function: Expression, arguments: list[Expression]) -> Expression:
+    """SymPy would decide signs here by a numerical guess, so it is not asked to evaluate."""
+    first = arguments[0]
+    if function in (sp.Max, sp.Min):
+        for other in arguments[1:]:
+            first = other if (_sign(other - first) > 0) == (function is sp.Max) else first
+        return first
+    if function is sp.sign:
+        return sp.Integer(_sign(first))
+    if function in (sp.re, sp.im, sp.conjugate) and all(
+        a.is_Rational for a in first.as_real_imag()
+    ):
+        return function(first)
+    if function is sp.log and not is_certainly_nonzero(first):
+        raise Undefined("the logarithm of zero")
+    value = function(*arguments, evaluate=False)
+    if not (is_certainly_nonzero(value) or is_certainly_nonzero(value + 1)):
+        raise Undefined(f"{function.__name__} has no value that can be vouched for")
+    return value
+
+
+def _sign(number: Expression) -> int:
+    sign = sign_of(number)
+    if sign is None:
+        raise Undefined("a number has no sign that can be vouched for")
+    return sign
 
 
 def _finite(number: Expression) -> Expression:

@@ -7,12 +7,22 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from etaproof.derivations.errors import InputError
+
 _AGAIN = 0.2  # seconds between interruptions, for code that swallows the first
 _LONGEST = 1e8  # timers overflow beyond this
 
 
 class OutOfTime(BaseException):
     """Not an Exception, so that the interrupted code's own handlers let it through."""
+
+
+def require_timeout(seconds: float) -> float:
+    if not (isinstance(seconds, (int, float)) and 0 < seconds <= 1e6):
+        raise InputError(
+            f"timeout must be a positive number of seconds, up to 1e6, not {seconds!r}"
+        )
+    return seconds
 
 
 @contextmanager

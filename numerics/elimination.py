@@ -34,8 +34,8 @@ def eliminate_all(
 ) -> None:
     """Fill `mean` and `cov`, and clear two flags, which come in set.
 
-    `plain` stays set if z is finite and R is symmetric positive definite; other subjects need a
-    closer look. `solved` stays set unless Ω + R is singular to working precision.
+    `plain` stays set if z and the mean are finite and R is symmetric positive definite; others need
+    a closer look. `solved` stays set unless Ω + R is singular to working precision.
     """
     count, d = z.shape
     work, noise = np.empty((2 * d, 2 * d + 1, tile)), np.empty((d, d, tile))
@@ -47,7 +47,7 @@ def eliminate_all(
         _arrange(z[first:last], noise, omega, m, work, fine)
         eliminate(noise, d, m, floor, scale, fine)
         eliminate(work, d, m, floor, scale, solved[first:last])
-        _store(work, m, mean[first:last], cov[first:last])
+        _store(work, m, mean[first:last], cov[first:last], fine)
 
 
 def _load(R: Floats, m: int, noise: Floats, sd: Floats, fine: Flags) -> None:
@@ -110,9 +110,11 @@ def eliminate(work: Floats, d: int, m: int, floor: Floats, scale: Floats, fine: 
                     work[i, j, s] -= work[k, i, s] * work[k, j, s]
 
 
-def _store(work: Floats, m: int, mean: Floats, cov: Floats) -> None:
+def _store(work: Floats, m: int, mean: Floats, cov: Floats, fine: Flags) -> None:
     d = mean.shape[1]
     for i in range(d):
+        for s in each(0, m):
+            fine[s] &= np.abs(work[d + i, 2 * d, s]) < np.inf
         for s in each(0, m):
             mean[s, i] = 0.0 - work[d + i, 2 * d, s]
             cov[s, i, i] = np.maximum(work[d + i, d + i, s], 0.0)

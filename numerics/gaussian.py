@@ -73,7 +73,16 @@ class _Block:
         with np.errstate(all="ignore"):
             run(self.z, self.R, self.omega, mean, cov, plain, solved, min(tile, len(mean)))
         if not plain.all():
-            self._examine(np.flatnonzero(~plain))
+            doubtful = np.flatnonzero(~plain)
+            self._examine(doubtful)
+            R = inputs.symmetric(self.R[doubtful])
+            mended = inputs.semidefinite(R)
+            changed = (mended != R).any(axis=(1, 2))
+            for i, own in zip(doubtful[changed], mended[changed], strict=True):
+                again = posterior(self.z[i], own, self.omega)
+                mean[i], cov[i], solved[i] = again.mean, again.cov, True
+            for i in doubtful[solved[doubtful] & ~np.isfinite(mean[doubtful]).all(axis=1)][:1]:
+                raise InputError(f"z{self._whose(i)} is too many SDs out for 64-bit floats")
         for i in np.flatnonzero(~solved):
             whitened = self._by_whitening(int(i))
             mean[i], cov[i] = whitened.mean, whitened.cov
@@ -98,7 +107,8 @@ class _Block:
                 raise np.linalg.LinAlgError
         except np.linalg.LinAlgError:
             raise InputError(
-                f"R{self._whose(i)} and omega are singular in a common direction: no limit exists"
+                f"R{self._whose(i)} and omega are singular in a common direction, at least to "
+                "working precision, and there no limit exists"
             ) from None
         whiten = np.linalg.inv(root)
         design = whiten @ np.eye(len(seen))[seen]

@@ -71,11 +71,21 @@ def population_covariance(omega: ArrayLike) -> Floats:
     if array.ndim != 2 or array.shape[0] != array.shape[1] or not array.size:
         raise InputError(f"omega must be one square matrix, but has shape {array.shape}")
     require_covariances("omega", array[None], lambda _: "")
-    return symmetric(array)
+    return np.asarray(semidefinite(symmetric(array)[None])[0])
+
+
+def semidefinite(matrices: Floats) -> Floats:
+    """With correlations pulled in just enough to remove a negative eigenvalue left by rounding."""
+    sd = np.sqrt(matrices.diagonal(axis1=1, axis2=2))
+    scale, d = sd[:, None] * sd[:, :, None], matrices.shape[1]
+    with np.errstate(invalid="ignore"):
+        least = np.linalg.eigvalsh(np.nan_to_num(matrices / scale))[:, :1, None]
+    is_bent = (least < -4 * d * EPSILON) & ~np.eye(d, dtype=bool)
+    return np.where(is_bent, matrices / (1 - np.minimum(least, 0)), matrices)
 
 
 def symmetric(matrices: Floats) -> Floats:
-    return matrices + (matrices.mT - matrices) / 2
+    return np.where(matrices == matrices.mT, matrices, matrices / 2 + matrices.mT / 2)
 
 
 def require_covariances(

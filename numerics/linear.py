@@ -36,6 +36,8 @@ def linear_posterior(y: ArrayLike, Z: ArrayLike, sigma2: ArrayLike, omega: Array
     if sigma2.shape[-1:] not in ((), (1,), (n,)):
         raise InputError(f"sigma2 must broadcast against y {y.shape}, but has shape {sigma2.shape}")
     subjects = inputs.common_subjects(y=y.shape[:-1], Z=Z.shape[:-2], sigma2=sigma2.shape[:-1])
+    if np.isinf(sigma2).any():  # padding need not hold numbers
+        y, Z = np.where(np.isinf(sigma2), 0, y), np.where(np.isinf(sigma2)[..., None], 0, Z)
     inputs.require_finite("y", y, own_axes=1)
     inputs.require_finite("Z", Z, own_axes=2)
     inputs.require_variances("sigma2", sigma2, own_axes=min(1, sigma2.ndim))
@@ -132,6 +134,10 @@ def _regress(omega: Floats, y: Floats, Z: Floats, sigma2: Floats) -> tuple[Float
 def _constrained(F: Floats, y: Floats, Z: Floats) -> tuple[Floats, Floats]:
     """One subject's mean and root of the covariance, given observations without error."""
     design = Z @ F
+    sizes = np.abs(design).max(axis=1)
+    # Observations that can all be met are met whatever their units. Others get least squares.
+    if sizes.all() and np.linalg.matrix_rank(design / sizes[:, None]) == len(design):
+        design, y = design / sizes[:, None], y / sizes
     left, values, right = np.linalg.svd(design, full_matrices=len(design) < len(F))
     rank = int((values > max(design.shape) * EPSILON * values[0]).sum())
     mean = F @ right[:rank].T @ (left[:, :rank].T @ y / values[:rank])
@@ -153,7 +159,8 @@ def root_of(omega: Floats, strength: Floats) -> Floats:
         usable = variances > noise
         sd = np.sqrt(np.where(usable, variances, np.inf))
         # Among etas without data, the one with most of its variance left is the safest pivot.
-        merit = np.where(strength > 0, strength * sd, -omega.diagonal() / variances)
+        with np.errstate(all="ignore"):
+            merit = np.where(strength > 0, strength * sd, -omega.diagonal() / variances)
         pivot = np.where(usable, merit, -np.inf).argmax(axis=1)
         F[:, :, k] = column = rest[everyone, pivot] / sd[everyone, pivot, None]
         rest -= column[:, :, None] * column[:, None, :]

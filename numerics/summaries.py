@@ -69,6 +69,8 @@ def shrinkage(etas: ArrayLike, omega: ArrayLike, convention: Convention | str = 
     """
     if isinstance(convention, str):
         convention = Convention(**choices_named(convention))  # type: ignore[arg-type]
+    if not isinstance(convention, Convention):
+        raise InputError(f"convention must be words or a Convention, not {convention!r}")
     omega, etas = inputs.population_covariance(omega), inputs.floats("etas", etas)
     if etas.ndim != 2 or etas.shape[1] != len(omega):
         raise InputError(

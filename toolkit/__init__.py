@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from etaproof.conformance.grading import grade as grade
     from etaproof.derivations.prover.verdicts import prove as prove
     from etaproof.estimating import estimate as estimate
+    from etaproof.numerics.gaussian import posterior as posterior
+    from etaproof.numerics.linear import information_posterior as information_posterior
+    from etaproof.numerics.linear import linear_posterior as linear_posterior
     from etaproof.numerics.nonlinear.model import Dosing as Dosing
     from etaproof.numerics.nonlinear.model import ErrorModel as ErrorModel
     from etaproof.numerics.nonlinear.model import Model as Model
     from etaproof.numerics.nonlinear.model import Occasions as Occasions
     from etaproof.numerics.nonlinear.model import compartments as compartments
-    from etaproof.numerics.gaussian import posterior as posterior
-    from etaproof.numerics.linear import information_posterior as information_posterior
-    from etaproof.numerics.linear import linear_posterior as linear_posterior
     from etaproof.numerics.pearson import correlation as correlation
     from etaproof.numerics.pearson import leave_one_out_correlation as leave_one_out_correlation
     from etaproof.numerics.scalar import scalar_posterior as scalar_posterior

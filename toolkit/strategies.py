@@ -41,7 +41,7 @@ def arguments(
     family, size, turn = draw(st.sampled_from(choices))
     drawn = family.draw(_draws(draw), size, turn)
     assume(named.has_answer(drawn))
-    return {name: value if value.ndim else float(value) for name, value in drawn.items()}
+    return {name: value if value.ndim else value.item() for name, value in drawn.items()}
 
 
 @st.composite

@@ -8,7 +8,7 @@ from typing import Literal
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope
-from etaproof.derivations.prover.scalar_algebra import is_nonzero, is_positive
+from etaproof.derivations.prover.scalar_algebra import is_nonzero, is_positive, is_real
 from etaproof.derivations.prover.translation import Translation
 
 _FINITE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.erf, sp.Abs, sp.sign)
@@ -92,7 +92,7 @@ class Definiteness:
         return Sign.UNKNOWN
 
     def _sign_of_product(self, factors: list[Expression]) -> Sign:
-        """X M Xᵀ is semidefinite if M is, and definite if M is and X is invertible."""
+        """For a real X, X M Xᵀ is semidefinite if M is, and definite too if X is invertible."""
         if len(factors) <= 1:
             return self.sign(factors[0]) if factors else Sign.DEFINITE
         first, *middle, last = factors
@@ -100,7 +100,8 @@ class Definiteness:
             mirrored = self._translation.of(sp.Transpose(first)).equals(self._translation.of(last))
         except OutOfScope:
             return Sign.UNKNOWN
-        if not mirrored:
+        products = first.atoms(sp.MatMul)
+        if not mirrored or not all(is_real(part.as_coeff_matrices()[0]) for part in products):
             return Sign.UNKNOWN
         full_rank = first.rows == first.cols and not self.needed_to_invert(first)
         return min(self._sign_of_product(middle), Sign.DEFINITE if full_rank else Sign.SEMIDEFINITE)

@@ -16,7 +16,12 @@ from etaproof.derivations.prover.conditions import (
     remaining_conditions,
 )
 from etaproof.derivations.prover.polynomial import Alphabet, Polynomial, ShapeMismatch, Word
-from etaproof.derivations.prover.scalar_algebra import is_positive, vanishes, without_calculus
+from etaproof.derivations.prover.scalar_algebra import (
+    is_positive,
+    is_real,
+    vanishes,
+    without_calculus,
+)
 from etaproof.derivations.prover.translation import Translation
 
 _SEAL = object()
@@ -94,7 +99,8 @@ def by_scalar_algebra(claim: Claim) -> Theorem:
     elif claim.relation == "=":
         shown = vanishes(larger - smaller)
     else:
-        shown = is_positive(larger - smaller, strictly="=" not in claim.relation)
+        is_ordered = is_real(smaller) or is_real(larger)
+        shown = is_ordered and is_positive(larger - smaller, strictly="=" not in claim.relation)
     if not shown:
         raise Rejected("algebra on the scalars does not show it")
     return _theorem(claim, larger, smaller)

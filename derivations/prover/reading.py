@@ -28,14 +28,14 @@ def read_claim(
     if relation not in get_args(Relation):
         raise InputError(f"relation is {relation!r}; it must be one of {get_args(Relation)}")
     equations = []
-    for number, equation in enumerate(given):
+    for number, equation in enumerate([given] if isinstance(given, sp.Eq) else given or ()):
         sides = equation.args if isinstance(equation, sp.Eq) else equation
         if not isinstance(sides, (tuple, list)) or len(sides) != 2:
             raise InputError(f"given[{number}] must be a pair of equal matrix expressions")
         equations.append(_matched(*(_side(f"given[{number}]", side) for side in sides)))
         if not isinstance(equations[-1][0], sp.MatrixExpr):
             raise InputError(f"given[{number}] is scalar; substitute it into the claim instead")
-    return Claim(
+    claim = Claim(
         *_matched(_side("lhs", lhs), _side("rhs", rhs)),
         relation,
         _square_symbols("spd", spd),
@@ -43,6 +43,12 @@ def read_claim(
         _square_symbols("invertible", invertible),
         tuple(equations),
     )
+    named = sp.Tuple(*claim.expressions, *claim.spd, *claim.symmetric, *claim.invertible)
+    shapes: dict[str, Any] = {}
+    for matrix in named.atoms(sp.MatrixSymbol):
+        if shapes.setdefault(matrix.name, matrix.shape) != matrix.shape:
+            raise InputError(f"there are two matrices named {matrix.name}, of different shapes")
+    return claim
 
 
 def _side(name: str, side: Any) -> Expression:
@@ -106,7 +112,7 @@ def _fitted(side: Expression, other: Expression) -> Expression:
 
 
 def _square_symbols(name: str, symbols: Iterable[Any]) -> tuple[Expression, ...]:
-    listed = (symbols,) if isinstance(symbols, (sp.Basic, str)) else tuple(symbols)
+    listed = (symbols,) if isinstance(symbols, (sp.Basic, str)) else tuple(symbols or ())
     for symbol in listed:
         if not isinstance(symbol, sp.MatrixSymbol) or symbol.rows != symbol.cols:
             raise InputError(f"{name} lists {symbol!r}, which is not a square MatrixSymbol")

@@ -8,7 +8,8 @@ import sympy as sp
 from sympy.core.function import UndefinedFunction
 
 from etaproof.derivations.evaluation import Undefined
-from etaproof.derivations.exact import Exactly, is_certainly_nonzero
+from etaproof.derivations.exact import Exactly
+from etaproof.derivations.intervals import is_certainly_nonzero, is_certainly_real, sign_of
 from etaproof.derivations.prover.claim import Claim, Expression
 from etaproof.derivations.prover.conditions import Condition
 from etaproof.derivations.prover.scalar_algebra import vanishes, without_calculus
@@ -86,12 +87,10 @@ def _fails(claim: Claim, lhs: Expression, rhs: Expression) -> bool:
             return False
         above = _is_definite(excess) if strict else excess.is_positive_semidefinite
         return not (excess.is_symmetric() and above)
-    if not is_certainly_nonzero(excess):
-        return strict and vanishes(excess)
-    real, imaginary = excess.evalf(30).as_real_imag()
-    if imaginary:
+    if not (is_certainly_real(lhs) and is_certainly_real(rhs)):
         raise Undefined("complex numbers are not ordered")
-    return bool(real < 0)
+    sign = sign_of(excess)
+    return strict and vanishes(excess) if not sign else sign < 0
 
 
 def _is_definite(matrix: Expression) -> bool:

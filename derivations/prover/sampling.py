@@ -42,7 +42,7 @@ class Sampler:
     def small_first(self) -> Iterator[Point]:
         levels = range(1, _LARGEST_SIZE + 1) if self.sizes else [1]
         spreads = (
-            (0, 1, 1, 2, 2, 3, 9) if self.matrices else (0, *[1, 2, 3] * 5, *[9, 99, 9999] * 15)
+            (0, 1, 1, 2, 2, 3, 9, 9) if self.matrices else (0, *[1, 2, 3] * 5, *[9, 99, 9999] * 15)
         )
         for level in levels:
             choices = (c for c in self._sizes(range(1, level + 1)) if level in c.values())
@@ -101,7 +101,7 @@ class Sampler:
         if symbol in self.claim.spd:
             for i, row in enumerate(entries):
                 row[i] = sum(map(abs, row)) + 1
-        return sp.Matrix(entries)
+        return sp.Matrix(entries) / (100 if spread == 9 and self.random.random() < 0.5 else 1)
 
     def _scalar(self, symbol: Expression, spread: int) -> Expression:
         def candidates() -> Iterator[Expression]:

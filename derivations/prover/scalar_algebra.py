@@ -13,6 +13,7 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
+from etaproof.derivations.intervals import sign_of
 from etaproof.derivations.prover.claim import Expression, OutOfScope
 
 _WAVES = (TrigonometricFunction, HyperbolicFunction)
@@ -40,17 +41,39 @@ def vanishes(expression: Expression) -> bool:
 def is_positive(expression: Expression, *, strictly: bool = True) -> bool:
     """Whether the expression is above zero (or not below it) wherever it is defined."""
     sign = "is_positive" if strictly else "is_nonnegative"
-    return bool(getattr(expression, sign) or getattr(_factored(expression), sign))
+    return bool(getattr(_signed(expression), sign) or getattr(_factored(expression), sign))
 
 
 def is_nonzero(expression: Expression) -> bool:
     """Whether the expression is other than zero wherever it is defined."""
-    return expression.is_zero is False or _factored(expression).is_zero is False
+    return _signed(expression).is_zero is False or _factored(expression).is_zero is False
 
 
 @lru_cache(maxsize=512)
 def _factored(expression: Expression) -> Expression:
-    return sp.factor(_canonical(expression, {}))
+    return _signed(sp.factor(_canonical(expression, {})))
+
+
+def is_real(expression: Expression) -> bool:
+    return bool(_signed(expression).is_real)
+
+
+def _signed(node: Expression) -> Expression:
+    """With each irrational number replaced by a symbol that has its sign, as intervals show it."""
+    if node.is_Atom or isinstance(node, sp.MatrixExpr) or not isinstance(node, sp.Expr):
+        return node
+    if node.is_number:
+        return sp.Dummy(
+            **{1: {"positive": True}, -1: {"negative": True}}.get(sign_of(node) or 0, {})
+        )
+    if node.is_Add or node.is_Mul:
+        numbers, others = sp.sift(node.args, lambda part: bool(part.is_number), binary=True)
+        return node.func(_signed(node.func(*numbers)), *map(_signed, others))
+    return (
+        node.func(*map(_signed, node.args))
+        if isinstance(node, (*_ELEMENTARY, sp.Abs))
+        else sp.Dummy()
+    )
 
 
 def without_calculus(expression: Expression) -> Expression:
@@ -109,6 +132,9 @@ def _is_entire(expression: Expression, variable: Expression) -> bool:
 
 
 def _is_smooth(expression: Expression) -> bool:
+    is_root = expression.is_Pow and not expression.exp.is_Integer
+    if (is_root or isinstance(expression, sp.log)) and expression.args[0].has(sp.I):
+        return False  # it may cross a branch cut
     return bool(expression.is_Atom) or (
         isinstance(expression, (*_ELEMENTARY, sp.erf)) and all(map(_is_smooth, expression.args))
     )

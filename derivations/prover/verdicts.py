@@ -16,7 +16,7 @@ from etaproof.derivations.prover.reading import read_claim
 from etaproof.derivations.prover.refuter import Counterexample, Point, counterexample_at
 from etaproof.derivations.prover.sampling import Sampler
 from etaproof.derivations.prover.search import find_certificate
-from etaproof.derivations.time_limit import OutOfTime, time_limit
+from etaproof.derivations.time_limit import OutOfTime, require_timeout, time_limit
 
 SECONDS = 10.0
 # Most true claims need under 30 rules. The long search comes after the refuter has had its turn.
@@ -63,6 +63,7 @@ def prove(
     matrix symbols; scalar symbols carry their own assumptions. `given` holds pairs of equal
     matrix expressions. The verdict is "undecided" after `timeout` seconds.
     """
+    require_timeout(timeout)
     try:
         claim = read_claim(lhs, rhs, relation, spd, symmetric, invertible, given)
     except OutOfScope as limit:
@@ -81,6 +82,8 @@ def decide(claim: Claim, timeout: float = SECONDS, lemmas: Sequence[Theorem] = (
         reason = str(limit)
     except RecursionError:
         reason = "the claim is nested too deeply"
+    except (ValueError, TypeError, NotImplementedError, sp.polys.BasePolynomialError) as error:
+        reason = f"SymPy cannot work with a part of the claim: {type(error).__name__}"
     if attempt.counterexample:
         return Proof("refuted", counterexample=attempt.counterexample)
     return Proof("undecided", reason=reason)

@@ -52,7 +52,7 @@ def _pair(total: Expression, product: Expression, larger: Expression) -> list[Ex
 
 
 def _depressed(c1: Expression, c2: Expression, c3: Expression) -> tuple[Expression, Expression]:
-    """The radius of the cubic's three roots about their mean, squared, and their product about it."""
+    """The squared radius of the cubic's roots about their mean, and their product about it."""
     return (c1**2 - 3 * c2) / 9, 2 * c1**3 / 27 - c1 * c2 / 3 + c3
 
 
@@ -137,7 +137,9 @@ def equal_rates() -> Result:
         chain(sp.Limit(Transfer(rate, ka, t), ka, rate)).equals(
             t * sp.exp(-rate * t), "L'Hôpital's rule"
         ),
-        chain(sp.Limit(Transfer(rate, _ZERO, t), rate, 0)).equals(t, "without decay, input adds up"),
+        chain(sp.Limit(Transfer(rate, _ZERO, t), rate, 0)).equals(
+            t, "without decay, input adds up"
+        ),
     )
     return Result("equal-rates", "The solution has a limit as k_a → λ", SETTING, limits)
 
@@ -169,7 +171,9 @@ def decay_rates() -> Result:
         matrix, coefficients = rate_matrix(count), [1, *characteristic(count)]
         terms = (c * matrix ** (count - i) for i, c in enumerate(coefficients))
         chains.append(
-            chain(sum(terms, 0 * matrix)).equals(0 * matrix, "the rate matrix solves its own polynomial")
+            chain(sum(terms, 0 * matrix)).equals(
+                0 * matrix, "the rate matrix solves its own polynomial"
+            )
         )
     larger = _pair(c1, c2, x)[0]
     chains.append(chain(sum(_pair(c1, c2, larger))).equals(c1, "the pair has the right sum"))
@@ -177,12 +181,16 @@ def decay_rates() -> Result:
     square, product = _depressed(c1, c2, c3)
     chains.append(
         chain(cubic.xreplace({x: largest})).equals(
-            2 * radius**3 * sp.cos(3 * angle) - product + 6 * radius * (radius**2 - square) * sp.cos(angle),
+            2 * radius**3 * sp.cos(3 * angle)
+            - product
+            + 6 * radius * (radius**2 - square) * sp.cos(angle),
             "the triple angle: this is 0 for the ρ and θ by which the largest rate is defined",
         )
     )
     total, rest = _deflated(c2, c3, x)
-    chains.append(chain(x + total - c1).equals(cubic / x**2, "at a root, the three have the right sum"))
+    chains.append(
+        chain(x + total - c1).equals(cubic / x**2, "at a root, the three have the right sum")
+    )
     chains.append(chain(x * total + rest).equals(c2, "and the right products in pairs"))
     setting = Setting(
         "c₁, c₂ and c₃ are the coefficients of the rate matrix's characteristic polynomial.",
@@ -202,10 +210,13 @@ def modes(count: int) -> Result:
         gaps = sp.Mul(*(other - decay for other in RATES[:count] if other != decay))
         chains.append(
             chain(sp.MatMul(M, pick)).equals(
-                polynomial / gaps - decay * pick, "the first term is 0: this mode decays at its rate"
+                polynomial / gaps - decay * pick,
+                "the first term is 0: this mode decays at its rate",
             )
         )
-    setting = Setting("M is the rate matrix, and the λ are its decay rates.", {M: "the rate matrix"})
+    setting = Setting(
+        "M is the rate matrix, and the λ are its decay rates.", {M: "the rate matrix"}
+    )
     title = f"{count} compartments split into {count} modes"
     return Result(f"compartment-modes-{count}", title, setting, tuple(chains))
 

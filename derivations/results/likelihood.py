@@ -12,7 +12,7 @@ v = sp.Symbol("v", positive=True)
 
 OBSERVED = sp.expand_log(-2 * sp.log(normal.density(y, f, v).meaning() * sp.sqrt(2 * sp.pi)))
 """−2 log density, without log 2π."""
-CENSORED = -2 * LogPhi(side * (y - f) / sp.sqrt(v))
+CENSORED: Expression = -2 * LogPhi(side * (y - f) / sp.sqrt(v))
 """For a value known only to be below y (c = 1), or above it (c = −1)."""
 
 _residual = sp.Symbol("e", real=True)
@@ -61,7 +61,9 @@ def linear_reduction() -> Result:
     information = MEAN_WEIGHT.xreplace({v: sigma2}) * Z.T * Z
     score = Z.T * (linear.y - Z * matrix.ebe) / sigma2
     chains = (
-        chain(sp.Inverse(Omega.I + information)).equals(matrix.C, "each g is a row of Z, and h is 0"),
+        chain(sp.Inverse(Omega.I + information)).equals(
+            matrix.C, "each g is a row of Z, and h is 0"
+        ),
         chain(score).equals(Omega.I * matrix.ebe, "so the BLUP is where the gradient vanishes"),
     )
     title = "For a linear model, the mode and the expected information give the Gaussian result"

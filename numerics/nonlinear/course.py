@@ -1,8 +1,8 @@
 """The amounts at each sample, from the doses before it.
 
 The amounts are carried from one event (a dose, an infusion's end, a change of covariates) to the
-next, and each sample is then reached from the last event before it. Lags and durations may depend on
-the etas, so the events are put in order afresh for every evaluation.
+next, and each sample is then reached from the last event before it. Lags and durations may depend
+on the etas, so the events are put in order afresh for every evaluation.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,6 +23,7 @@ from etaproof.numerics.nonlinear.model import Dosing, Model
 MOST_OVERLAP = 50
 """Intervals that a steady-state dose's lag and infusion may span."""
 MOST_CYCLES = 2000
+_FEW_SAMPLES = 1500
 _PLAIN = Dosing()
 
 
@@ -52,14 +53,27 @@ class _Events:
 
 class Course:
     def __init__(
-        self, model: Model, flow: Flow, layout: Layout, etas: Mapping[Expression, Value], accuracy: float
+        self,
+        model: Model,
+        flow: Flow,
+        layout: Layout,
+        etas: Mapping[Expression, Value],
+        accuracy: float,
     ) -> None:
-        self.model, self.flow, self.layout, self.etas, self.accuracy = model, flow, layout, etas, accuracy
+        self.model, self.flow, self.layout, self.etas, self.accuracy = (
+            model,
+            flow,
+            layout,
+            etas,
+            accuracy,
+        )
         self.start, self.every = layout.regimes.time[:1], range(len(model.odes))
         at = Formulas({**etas, **layout.regimes.covariates}, {**model.parameters, **flow.constants})
         self.constants = {symbol: at(symbol) for symbol in flow.constants}
         self.inputs = [at(expression) for expression in flow.inputs]
-        self.initial = [_row(at(model.initial[s]), 0) if s in model.initial else 0.0 for s in model.odes]
+        self.initial = [
+            _row(at(model.initial[s]), 0) if s in model.initial else 0.0 for s in model.odes
+        ]
 
     def amounts(self, wanted: Sequence[int]) -> list[Value]:
         samples, regimes, amounts = self.layout.samples, self.layout.regimes, self.initial
@@ -73,7 +87,13 @@ class Course:
                 events += earlier
             events += _events(doses)
         if len(regimes.time) > 1:
-            events.append(_Events(regimes.time[1:], regimes.rank[1:], regime=regimes.weight[-len(regimes.time) + 1 :]))
+            events.append(
+                _Events(
+                    regimes.time[1:],
+                    regimes.rank[1:],
+                    regime=regimes.weight[-len(regimes.time) + 1 :],
+                )
+            )
         return self._run(amounts, events, samples.time, samples.rank, wanted, self.inputs)
 
     def _doses(self, rows: Rows) -> _Doses:
@@ -99,11 +119,14 @@ class Course:
         # A dose cannot act before it is given. Such parameters have no prediction.
         is_sound = (value_of(lag) >= 0) & (value_of(duration) >= 0)
         bolus = where(is_sound, where(code == 0, amount, 0.0), np.nan)
-        time, rank = rows.time + where(is_sound, lag, 0.0), np.where(is_sound & (value_of(lag) > 0), LATE, rows.rank)
+        time, rank = (
+            rows.time + where(is_sound, lag, 0.0),
+            np.where(is_sound & (value_of(lag) > 0), LATE, rows.rank),
+        )
         return _Doses(time, rank, compartment, bolus, rate, where(is_sound, duration, 0.0))
 
     def _at_steady_state(self, events: list[_Events], interval: Floats) -> list[Value]:
-        """The amounts that one interval returns to, by the result `steady-state`, or by repetition."""
+        """The amounts that an interval returns to: by the result `steady-state`, or repetition."""
         end, before_all = self.start + interval, np.full(interval.shape, -1.0)
 
         def cycle(amounts: list[Value], events: list[_Events], inputs: list[Value]) -> list[Value]:
@@ -134,11 +157,16 @@ class Course:
         wanted: Sequence[int],
         inputs: list[Value],
     ) -> list[Value]:
-        if not self.flow.is_linear:  # an integrator gets to each sample on its way
+        # An integrator passes each sample on its way. A few are reached sooner side by side.
+        if not self.flow.is_linear and times.size > _FEW_SAMPLES:
             parts = [*parts, _Events(times, ranks - 0.5)]
         events, end = _in_order(parts, times.shape[1]), times[-1:]
         rates: list[Value] = [0.0] * len(amounts)
-        now, regime, passed = self.start, np.zeros(end.shape, dtype=np.intp), np.zeros(times.shape, np.intp)
+        now, regime, passed = (
+            self.start,
+            np.zeros(end.shape, dtype=np.intp),
+            np.zeros(times.shape, np.intp),
+        )
         history = [(now, regime, amounts, rates)]
         for event in events:
             at = value_of(event.time)
@@ -154,13 +182,18 @@ class Course:
             history.append((now, regime, amounts, rates))
         return self._flowed(_gathered(history, passed), times, wanted, inputs)
 
-    def _flowed(self, state: Any, until: Value, wanted: Sequence[int], inputs: list[Value]) -> list[Value]:
+    def _flowed(
+        self, state: Any, until: Value, wanted: Sequence[int], inputs: list[Value]
+    ) -> list[Value]:
         now, regime, amounts, rates = state
         elapsed = until - now
         if not any(np.any(part) for part in jets.parts_of(elapsed).values()):
             return [amounts[i] for i in wanted]
         constants = {symbol: _in_regime(value, regime) for symbol, value in self.constants.items()}
-        rates = [rate if jets.is_zero(own) else rate + _in_regime(own, regime) for rate, own in zip(rates, inputs, strict=True)]
+        rates = [
+            rate if jets.is_zero(own) else rate + _in_regime(own, regime)
+            for rate, own in zip(rates, inputs, strict=True)
+        ]
         return self.flow(constants, amounts, rates, now, elapsed, wanted, self.accuracy)
 
 
@@ -171,7 +204,9 @@ def _row(value: Value, row: int) -> Value:
 def _in_regime(value: Value, regime: Any) -> Value:
     if np.shape(value_of(value))[:1] in ((), (1,)):
         return value
-    return jets.linear(lambda p: np.take_along_axis(p, regime, 0) if np.ndim(p) == 2 and len(p) > 1 else p, value)
+    return jets.linear(
+        lambda p: np.take_along_axis(p, regime, 0) if np.ndim(p) == 2 and len(p) > 1 else p, value
+    )
 
 
 def _first(doses: _Doses) -> _Doses:
@@ -195,8 +230,17 @@ def _earlier_doses(doses: _Doses, interval: Floats, start: Floats) -> list[_Even
     dose = _first(doses)
     reach = np.where(interval > 0, (value_of(dose.time + dose.duration) - start) / interval, 0)
     is_covered = reach < MOST_OVERLAP
-    own = replace(dose, rank=LATE, rate=where(interval > 0, dose.rate, 0.0), bolus=where(interval > 0, dose.bolus, 0.0))
-    events = [] if is_covered.all() else [_Events(start, -2.0, dose.compartment, where(is_covered, 0.0, np.nan))]
+    own = replace(
+        dose,
+        rank=LATE,
+        rate=where(interval > 0, dose.rate, 0.0),
+        bolus=where(interval > 0, dose.bolus, 0.0),
+    )
+    events = (
+        []
+        if is_covered.all()
+        else [_Events(start, -2.0, dose.compartment, where(is_covered, 0.0, np.nan))]
+    )
     for back in range(1, int(reach[is_covered].max(initial=0)) + 1):
         events += _events(replace(own, time=own.time - back * interval), start)
     return events
@@ -209,7 +253,9 @@ def _in_order(parts: list[_Events], count: int) -> list[_Events]:
         return parts
 
     def joined(*arrays: Any) -> Any:
-        return np.concatenate([np.broadcast_to(a, (h, count)) for a, h in zip(arrays, heights, strict=True)])
+        return np.concatenate(
+            [np.broadcast_to(a, (h, count)) for a, h in zip(arrays, heights, strict=True)]
+        )
 
     columns = list(zip(*(vars(part).values() for part in parts), strict=True))
     order = np.lexsort([joined(*map(value_of, column)) for column in columns[1::-1]], axis=0)
@@ -227,7 +273,10 @@ def _added(values: list[Value], compartment: Any, change: Value) -> list[Value]:
     if jets.is_zero(change) or not np.any(value_of(change)):
         return values
     parts = (where(compartment == i, change, 0.0) for i in range(len(values)))
-    return [value if jets.is_zero(part) else value + part for value, part in zip(values, parts, strict=True)]
+    return [
+        value if jets.is_zero(part) else value + part
+        for value, part in zip(values, parts, strict=True)
+    ]
 
 
 def _gathered(history: list[Any], passed: Any) -> Any:
@@ -240,10 +289,19 @@ def _gathered(history: list[Any], passed: Any) -> Any:
     def picked(values: Sequence[Value]) -> Value:
         if all(map(jets.is_zero, values)):
             return 0.0
-        return jets.linear(lambda *rows: np.concatenate([np.broadcast_to(r, (1, count)) for r in rows]).take(places), *values)
+        return jets.linear(
+            lambda *rows: np.concatenate([np.broadcast_to(r, (1, count)) for r in rows]).take(
+                places
+            ),
+            *values,
+        )
 
     now, regime, amounts, rates = zip(*history, strict=True)
-    return picked(now), picked(regime), *([picked(v) for v in zip(*part, strict=True)] for part in (amounts, rates))
+    return (
+        picked(now),
+        picked(regime),
+        *([picked(v) for v in zip(*part, strict=True)] for part in (amounts, rates)),
+    )
 
 
 def _solved(rows: list[list[Value]], right: list[Value]) -> list[Value]:
@@ -260,5 +318,7 @@ def _solved(rows: list[list[Value]], right: list[Value]) -> list[Value]:
 
 def _moved(after: list[Value], before: list[Value], accuracy: float) -> Any:
     size = sum(np.abs(value_of(amount)) for amount in after)
-    gaps = (part for a, b in zip(after, before, strict=True) for part in jets.parts_of(a - b).values())
+    gaps = (
+        part for a, b in zip(after, before, strict=True) for part in jets.parts_of(a - b).values()
+    )
     return np.asarray(sum(np.abs(gap) > accuracy * size for gap in gaps) > 0)

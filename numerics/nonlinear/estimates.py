@@ -104,7 +104,9 @@ class Estimates:
     def retained(self) -> Floats:
         """1 − cov/ω² for each eta: λ, where there is one eta. NaN where ω² is 0."""
         with np.errstate(invalid="ignore"):
-            return np.asarray(1 - self.cov.diagonal(axis1=1, axis2=2) / self.problem.model.omega.diagonal())
+            return np.asarray(
+                1 - self.cov.diagonal(axis1=1, axis2=2) / self.problem.model.omega.diagonal()
+            )
 
     @property
     def information(self) -> Floats:
@@ -147,7 +149,12 @@ class Estimates:
         return conditional(self, draws, seed, samples)
 
     def predictions(
-        self, times: Sequence[float] | None = None, *, level: float = 0.9, seed: int = 0, samples: int = 4096
+        self,
+        times: Sequence[float] | None = None,
+        *,
+        level: float = 0.9,
+        seed: int = 0,
+        samples: int = 4096,
     ) -> "Predictions":
         """Population, plug-in and averaged predictions, at each observation or at `times`."""
         from etaproof.numerics.nonlinear.sampling import predictions
@@ -170,17 +177,22 @@ class Estimates:
 
 def require_definition(definition: str) -> None:
     if definition not in DEFINITIONS:
-        raise InputError(f"covariance is {definition!r}; it must be one of {', '.join(DEFINITIONS)}")
+        raise InputError(
+            f"covariance is {definition!r}; it must be one of {', '.join(DEFINITIONS)}"
+        )
 
 
 def prepared(problem: Objective, records: Records, layout: Layout) -> Layout:
-    """Refuses a model that cannot be evaluated at η = 0, and freezes variances without interaction."""
+    """Refuses a model that has no value at η = 0, and freezes variances without interaction."""
     mean, variance = problem.at_population(layout)
     scale = " on the log scale" if problem.model.error.log_scale else ""
     for bad, what in (
         (~np.isfinite(mean), f"the prediction has no finite value{scale} at η = 0"),
         (variance == 0, "the residual variance is zero at η = 0; add an additive part, or set MDV"),
-        (~(variance > 0) | np.isinf(variance), "the residual variance is not a positive number at η = 0"),
+        (
+            ~(variance > 0) | np.isinf(variance),
+            "the residual variance is not a positive number at η = 0",
+        ),
     ):
         if bad.any():
             raise InputError(f"{records.place(layout.samples.data['row'][bad].min())}: {what}")
@@ -220,16 +232,25 @@ def find_modes(
         with np.errstate(all="ignore"):
             best, others = Search(problem, prepared(problem, records, layout)).modes(points)
         u = best.ends.u
-        estimates.converged[subjects], estimates.deviance[subjects] = best.converged, best.ends.value
+        estimates.converged[subjects], estimates.deviance[subjects] = (
+            best.converged,
+            best.ends.value,
+        )
         estimates.reached[subjects] = (problem.root @ u).T
-        estimates.gradient[subjects] = 2 * (u + problem.root.T @ best.local.gradient).T @ inverse_root
+        estimates.gradient[subjects] = (
+            2 * (u + problem.root.T @ best.local.gradient).T @ inverse_root
+        )
         for name, information in best.local.informations.items():
             estimates.informations[name][subjects] = np.moveaxis(information, -1, 0)
         others = others.chosen(np.flatnonzero(others.converged))
         covs = problem.root @ np.linalg.inv(others.precision.T) @ problem.root.T
         excesses = others.ends.value - best.ends.value[others.ends.subjects]
-        for k, eta, excess, cov in zip(others.ends.subjects, (problem.root @ others.ends.u).T, excesses, covs, strict=True):
-            estimates.other_modes.setdefault(int(subjects[k]), []).append(Mode(eta, float(excess), cov))
+        for k, eta, excess, cov in zip(
+            others.ends.subjects, (problem.root @ others.ends.u).T, excesses, covs, strict=True
+        ):
+            estimates.other_modes.setdefault(int(subjects[k]), []).append(
+                Mode(eta, float(excess), cov)
+            )
         done += len(subjects)
         if progress:
             progress(done, count)

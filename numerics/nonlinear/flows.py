@@ -21,9 +21,9 @@ _MOST_SQUARINGS = 60
 
 
 class Flow(Protocol):
-    constants: Mapping[Expression, Expression]
+    constants: dict[Expression, Expression]
     """What it needs of the parameters. A value may use the model's symbols, and earlier keys."""
-    inputs: Sequence[Expression]
+    inputs: list[Expression]
     """For a linear system, the part of each derivative that no amount multiplies."""
     is_linear: bool
 
@@ -37,15 +37,19 @@ class Flow(Protocol):
         wanted: Sequence[int],
         accuracy: float,
     ) -> list[Value]:
-        """The amounts numbered in `wanted`, with `rates` flowing in. An integrator heeds `accuracy`."""
+        """The `wanted` amounts, with `rates` flowing in. An integrator heeds `accuracy`."""
 
 
 def flow_of(model: Model) -> Flow:
-    """A closed form if there is one, a matrix exponential if the system is linear, or an integrator."""
+    """A closed form if there is one, a matrix exponential if it is linear, or an integrator."""
     moving = {TIME, *model.odes}
 
     def unfolded(expression: Expression) -> Expression:
-        names = (s for s in expression.free_symbols & model.parameters.keys() if model.inputs_of([s]) & moving)
+        names = (
+            s
+            for s in expression.free_symbols & model.parameters.keys()
+            if model.inputs_of([s]) & moving
+        )
         return expression.xreplace({name: unfolded(model.parameters[name]) for name in names})
 
     return _flow(tuple(model.odes), tuple(map(unfolded, model.odes.values())))
@@ -83,7 +87,13 @@ class ClosedForm:
 
     is_linear = True
 
-    def __init__(self, matrix: Expression, inputs: Sequence[Expression], depot: int | None, body: Sequence[int]) -> None:
+    def __init__(
+        self,
+        matrix: Expression,
+        inputs: list[Expression],
+        depot: int | None,
+        body: Sequence[int],
+    ) -> None:
         centre, *outer = body
         solution, self.inputs = derived.solution(len(body)), inputs
         micro = [sp.expand(-sum(matrix[i, centre] for i in body))]
@@ -92,12 +102,15 @@ class ClosedForm:
         self.formulas = dict(zip(body, solution.amounts, strict=True))
         self.symbols = {i: (derived.AMOUNTS[k], derived.INPUTS[k]) for k, i in enumerate(body)}
         if depot is not None:
-            self.constants |= {derived.ka: -matrix[depot, depot], derived.uptake: matrix[centre, depot]}
+            self.constants |= {
+                derived.ka: -matrix[depot, depot],
+                derived.uptake: matrix[centre, depot],
+            }
             self.formulas[depot] = derived.DEPOT
             self.symbols[depot] = derived.depot, derived.depot_input
 
     @staticmethod
-    def matching(matrix: Expression, inputs: Sequence[Expression]) -> "ClosedForm | None":
+    def matching(matrix: Expression, inputs: list[Expression]) -> "ClosedForm | None":
         size = matrix.rows
         for order in permutations(range(size)) if size <= 4 else ():
             for depot, body in ((None, order), (order[0], order[1:])):
@@ -126,7 +139,12 @@ def _is_mammillary(matrix: Expression, depot: int | None, body: Sequence[int]) -
     centre, *outer = body
     links = {pair for i in outer for pair in ((i, centre), (centre, i))}
     links |= set() if depot is None else {(centre, depot)}
-    present = {(i, j) for i in range(matrix.rows) for j in range(matrix.rows) if i != j and matrix[i, j] != 0}
+    present = {
+        (i, j)
+        for i in range(matrix.rows)
+        for j in range(matrix.rows)
+        if i != j and matrix[i, j] != 0
+    }
     if present != links or (depot is not None and matrix[depot, depot] == 0):
         return False
     # With flows both ways, and no loss on the way back, the decay rates are real and distinct.
@@ -139,7 +157,7 @@ class Exponential:
 
     is_linear = True
 
-    def __init__(self, matrix: Expression, inputs: Sequence[Expression]) -> None:
+    def __init__(self, matrix: Expression, inputs: list[Expression]) -> None:
         self.size, self.inputs = matrix.rows, inputs
         self.entries = {place: sp.Dummy() for place in matrix.todok()}
         self.constants = {symbol: matrix[place] for place, symbol in self.entries.items()}
@@ -157,7 +175,9 @@ class Exponential:
         n = self.size
         entries = {place: constants[symbol] for place, symbol in self.entries.items()}
         entries |= {(i, n): rate for i, rate in enumerate(rates)}
-        exponent = _assembled({k: jets.product(v, elapsed) for k, v in entries.items()}, n + 1, n + 1)
+        exponent = _assembled(
+            {k: jets.product(v, elapsed) for k, v in entries.items()}, n + 1, n + 1
+        )
         column = _assembled({(i, 0): amount for i, amount in enumerate([*amounts, 1.0])}, n + 1, 1)
         result = jets.product(_exponential(exponent), column, np.matmul)
         return [jets.linear(lambda part, i=i: part[..., i, 0], result) for i in wanted]

@@ -99,10 +99,19 @@ class Formulas:
 
 def is_supported(node: Expression) -> bool:
     choices = (sp.Piecewise, sp.functions.elementary.piecewise.ExprCondPair, sp.Max, sp.Min, sp.Abs)
-    logic = (sp.And, sp.Or, sp.Not, sp.ITE, sp.core.relational.Relational, sp.logic.boolalg.BooleanAtom)
+    logic = (
+        sp.And,
+        sp.Or,
+        sp.Not,
+        sp.ITE,
+        sp.core.relational.Relational,
+        sp.logic.boolalg.BooleanAtom,
+    )
     if node.is_Number or node.is_NumberSymbol:
         return bool(node.is_finite)
-    return isinstance(node, (sp.Symbol, sp.Add, sp.Mul, sp.Pow, sp.floor, *SMOOTH, *choices, *logic))
+    return isinstance(
+        node, (sp.Symbol, sp.Add, sp.Mul, sp.Pow, sp.floor, *SMOOTH, *choices, *logic)
+    )
 
 
 def reciprocal(value: Value) -> Value:
@@ -140,7 +149,9 @@ def _partials(
     if formula is _TRANSFER:
         named = {Moment(n, _x * _z, _y * _z): moment for n, moment in enumerate(_MOMENTS)}
         partials, symbols = [p.xreplace(named) for p in partials], symbols + _MOMENTS[: order + 1]
-    function: Callable[..., list[Any]] = sp.lambdify(symbols, partials, [_NAMES], cse=True, docstring_limit=0)
+    function: Callable[..., list[Any]] = sp.lambdify(
+        symbols, partials, [_NAMES], cse=True, docstring_limit=0
+    )
     return function
 
 
@@ -167,9 +178,15 @@ def _special(name: str) -> Callable[..., Any]:
     return lambda *arguments: getattr(import_module("scipy.special"), name)(*arguments)
 
 
-_NAMES: dict[str, Any] = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tan")}
+_NAMES: dict[str, Any] = {
+    name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tan")
+}
 _NAMES |= {"tanh": np.tanh, "atan": np.arctan, "acos": np.arccos, "pi": np.pi}
-_NAMES |= {"erf": _special("erf"), "loggamma": _special("gammaln"), "polygamma": _special("polygamma")}
+_NAMES |= {
+    "erf": _special("erf"),
+    "loggamma": _special("gammaln"),
+    "polygamma": _special("polygamma"),
+}
 _NAMES |= {"LogPhi": _special("log_ndtr")}
 _NAMES |= {"Hazard": lambda x: math.sqrt(2 / math.pi) / _special("erfcx")(-x / math.sqrt(2))}
 

@@ -54,7 +54,12 @@ class Integrated:
     ) -> list[Value]:
         given = [*amounts, *rates, start, elapsed, *constants.values()]
         shape = np.broadcast_shapes(*(np.shape(value_of(value)) for value in given))
-        flat = [jets.linear(lambda p: np.broadcast_to(p, shape).ravel(), v) if np.ndim(value_of(v)) else v for v in given]
+        flat = [
+            jets.linear(lambda p: np.broadcast_to(p, shape).ravel(), v)
+            if np.ndim(value_of(v))
+            else v
+            for v in given
+        ]
         system = _System(self, list(constants), flat, int(np.prod(shape)))
         final = system.solved(accuracy).reshape(len(amounts), len(system.keys), *shape)
         return [system.jet(final[i]) for i in wanted]
@@ -63,7 +68,9 @@ class Integrated:
 class _System:
     """Its arrays are (states, derivatives, subjects)."""
 
-    def __init__(self, flow: Integrated, names: list[Expression], given: list[Value], count: int) -> None:
+    def __init__(
+        self, flow: Integrated, names: list[Expression], given: list[Value], count: int
+    ) -> None:
         self.flow, self.names, self.given, n = flow, names, given, len(flow.states)
         self.rates, (self.start, self.elapsed) = given[n : 2 * n], given[2 * n : 2 * n + 2]
         self.constants = dict(zip(names, given[2 * n + 2 :], strict=True))
@@ -93,7 +100,9 @@ class _System:
         values |= {TIME: self.start + self.elapsed * float(share)} if self.uses_time else {}
         formulas = Formulas(self.constants | values, {})
         pairs = zip(map(formulas, self.flow.slopes), self.rates, strict=True)
-        packed = self._packed([(s if jets.is_zero(rate) else s + rate) * self.elapsed for s, rate in pairs])
+        packed = self._packed(
+            [(s if jets.is_zero(rate) else s + rate) * self.elapsed for s, rate in pairs]
+        )
         if not np.isfinite(packed.sum()):  # one subject's overflow must not stop the others
             broken = ~np.isfinite(packed).all(axis=(0, 1))
             self.failed |= broken
@@ -105,22 +114,35 @@ class _System:
         hopeless = self.failed.copy()
         sizes = np.abs(self.initial[:, :1])
         largest = np.maximum(sizes, np.abs(slopes[:, :1])).max(axis=0)
-        floor = np.broadcast_to(sizes / 100 + _NEGLIGIBLE * np.where(largest > 0, largest, 1), self.shape)
+        floor = np.broadcast_to(
+            sizes / 100 + _NEGLIGIBLE * np.where(largest > 0, largest, 1), self.shape
+        )
         final = self._explicitly(accuracy, floor, slopes)
-        # A trial step may have gone where the slope has no value, so those subjects get a second try.
+        # A trial step may have gone where a slope has no value, so those subjects get a second try.
         again = self.failed & ~hopeless if final is not None else ~hopeless
         final = self.initial.copy() if final is None else final
         if again.any():
-            final[:, :, again] = self._part(np.flatnonzero(again))._implicitly(accuracy, floor[:, :, again])
+            final[:, :, again] = self._part(np.flatnonzero(again))._implicitly(
+                accuracy, floor[:, :, again]
+            )
         final[:, :, hopeless] = np.nan
         return final
 
     def _explicitly(self, accuracy: float, floor: Floats, slopes: Floats) -> Floats | None:
         """None if the system seems stiff."""
-        speed = (np.abs(slopes[:, 0]).sum(axis=0) / (np.abs(self.initial[:, 0]).sum(axis=0) + np.abs(slopes[:, 0]).sum(axis=0) / 100 + 1e-300)).max()
+        speed = (
+            np.abs(slopes[:, 0]).sum(axis=0)
+            / (
+                np.abs(self.initial[:, 0]).sum(axis=0)
+                + np.abs(slopes[:, 0]).sum(axis=0) / 100
+                + 1e-300
+            )
+        ).max()
         first_step = min(1.0, 4 * accuracy ** (1 / 8) / max(speed, 1e-9))
         state, absolute = self.initial.ravel(), accuracy * floor.ravel()
-        solver = DOP853(self.slopes, 0.0, state, 1.0, rtol=accuracy, atol=absolute, first_step=first_step)
+        solver = DOP853(
+            self.slopes, 0.0, state, 1.0, rtol=accuracy, atol=absolute, first_step=first_step
+        )
         for _ in range(_EXPLICIT_STEPS):
             solver.step()
             if solver.status != "running":
@@ -128,7 +150,9 @@ class _System:
         return solver.y.reshape(self.shape) if solver.status == "finished" else None
 
     def _part(self, chosen: np.ndarray) -> "_System":
-        given = [jets.linear(lambda p: p[chosen], v) if np.ndim(value_of(v)) else v for v in self.given]
+        given = [
+            jets.linear(lambda p: p[chosen], v) if np.ndim(value_of(v)) else v for v in self.given
+        ]
         return _System(self.flow, self.names, given, len(chosen))
 
     def _implicitly(self, accuracy: float, floor: Floats) -> Floats:
@@ -154,6 +178,10 @@ class _System:
                 )
             self.failed |= notes["message"] != "Integration successful." and count == 1
             if count == 1 or notes["message"] == "Integration successful.":
-                return np.where(self.failed, np.nan, path[-1].reshape(count, -1).T.reshape(self.shape))
+                return np.where(
+                    self.failed, np.nan, path[-1].reshape(count, -1).T.reshape(self.shape)
+                )
         halves = np.array_split(np.arange(count), 2)
-        return np.concatenate([self._part(h)._implicitly(accuracy, floor[:, :, h]) for h in halves], axis=2)
+        return np.concatenate(
+            [self._part(h)._implicitly(accuracy, floor[:, :, h]) for h in halves], axis=2
+        )

@@ -46,10 +46,10 @@ class Jet:
     def __neg__(self) -> "Jet":
         return self.map(operator.neg)
 
-    def __sub__(self, other: Value) -> "Jet":
+    def __sub__(self, other: Value) -> Value:
         return self + -other
 
-    def __rsub__(self, other: Value) -> "Jet":
+    def __rsub__(self, other: Value) -> Value:
         return -self + other
 
     __radd__, __rmul__ = __add__, __mul__
@@ -73,7 +73,7 @@ def parts_of(value: Value) -> dict[Key, Any]:
 def from_parts(parts: dict[Key, Any], *, curved: bool) -> Value:
     if len(parts) == 1:
         return parts[()]
-    second = {key: part for key, part in parts.items() if len(key) == 2} if curved else None
+    second: Any = {key: part for key, part in parts.items() if len(key) == 2} if curved else None
     return Jet(parts[()], {key[0]: part for key, part in parts.items() if len(key) == 1}, second)
 
 
@@ -128,7 +128,12 @@ def chained(inputs: Sequence[Jet], partials: Sequence[Any]) -> Jet:
             if result.second is None or (not np.ndim(curvature) and curvature == 0):
                 continue
             weighted = {i: curvature * part for i, part in left.first.items()}
-            pairs = (((i, j), p * q) for i, p in weighted.items() for j, q in left.first.items() if i <= j)
+            pairs = (
+                ((i, j), p * q)
+                for i, p in weighted.items()
+                for j, q in left.first.items()
+                if i <= j
+            )
             _accumulate(result.second, pairs if a == b else _crossed(weighted, inputs[b].first))
     return result
 

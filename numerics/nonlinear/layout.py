@@ -15,6 +15,8 @@ from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.nonlinear.model import TIME, Model
 from etaproof.numerics.nonlinear.records import Indices, Records, starts
 
+Entries = tuple[Indices, Floats, Any]
+"""The rows that something comes from, its times, and its ranks."""
 LATE = np.inf
 """The rank of a dose that has no record of its own: it follows every record at its time."""
 MOST_DOSES = 30_000_000
@@ -55,7 +57,7 @@ class Layout:
     @property
     def is_plain(self) -> bool:
         """One episode a subject."""
-        return len(self.episodes) == self.samples.time.shape[1]
+        return len(self.episodes) == len(self.samples.time[0])
 
     @property
     def height(self) -> int:
@@ -67,7 +69,9 @@ class Layout:
         if not self.is_plain:
             firsts = np.cumsum(self.episodes) - self.episodes
             columns = np.repeat(firsts[chosen], counts) + _counting(counts)
-        return Layout(counts, *(r.columns(columns) for r in (self.samples, self.doses, self.regimes)))
+        return Layout(
+            counts, *(r.columns(columns) for r in (self.samples, self.doses, self.regimes))
+        )
 
     def with_sample_data(self, **data: Any) -> "Layout":
         return replace(self, samples=replace(self.samples, data={**self.samples.data, **data}))
@@ -85,7 +89,9 @@ def layouts(records: Records, model: Model, wanted: Flags) -> Iterator[tuple[Ind
         "doses": _doses(records, model, ends),
         "regimes": _regimes(records, model, ends),
     }
-    counts = {k: np.bincount(records.episode[rows], minlength=episodes) for k, (rows, *_) in parts.items()}
+    counts = {
+        k: np.bincount(records.episode[rows], minlength=episodes) for k, (rows, *_) in parts.items()
+    }
     owner, is_used = records.subject[first_rows], counts["samples"] > 0
     heights = np.zeros(len(records.ids), dtype=np.intp)
     np.maximum.at(heights, owner[is_used], sum(counts.values())[is_used])  # type: ignore[index]
@@ -113,13 +119,15 @@ def _counting(counts: Indices) -> Indices:
     return steps
 
 
-def _doses(records: Records, model: Model, ends: Floats) -> tuple[Indices, Floats, Floats]:
+def _doses(records: Records, model: Model, ends: Floats) -> Entries:
     """With the additional ones written out, as far as the episode's last sample."""
     is_given = records.is_dose & (records.amount > 0) & bool(model.odes)
     rows = np.flatnonzero(is_given & (records.time <= ends[records.episode]))
     if not records.additional[rows].any():
         return rows, records.time[rows], rows * 1.0
-    room = (ends[records.episode[rows]] - records.time[rows]) / np.maximum(records.interval[rows], 1e-99)
+    room = (ends[records.episode[rows]] - records.time[rows]) / np.maximum(
+        records.interval[rows], 1e-99
+    )
     counts = np.minimum(records.additional[rows], room + 1e-6).astype(np.intp) + 1
     if counts.sum() > MOST_DOSES:
         raise InputError(f"the data hold {counts.sum():,} doses; the limit is {MOST_DOSES:,}")
@@ -128,7 +136,7 @@ def _doses(records: Records, model: Model, ends: Floats) -> tuple[Indices, Float
     return rows, np.where(turn > 0, later, records.time[rows]), np.where(turn > 0, LATE, rows)
 
 
-def _regimes(records: Records, model: Model, ends: Floats) -> tuple[Indices, Floats, Floats]:
+def _regimes(records: Records, model: Model, ends: Floats) -> Entries:
     first = starts(records.episode)
     changes = first.copy()
     for symbol in model.columns_of(model.dynamics):
@@ -143,7 +151,7 @@ def _padded(
     records: Records,
     model: Model,
     kind: str,
-    entries: tuple[Indices, Floats, Floats],
+    entries: Entries,
     counts: Indices,
     chosen: Indices,
     ends: Floats,

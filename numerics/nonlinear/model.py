@@ -60,7 +60,7 @@ class Occasions:
 class Model:
     """Symbols are matched by name. `t` is time, and a name that nothing defines is a data column.
 
-    `parameters` gives numbers or expressions, which may use the etas, columns, states and each other.
+    `parameters` gives numbers or expressions, which may use etas, columns, states and each other.
     `odes` gives each state's derivative; a record's CMT counts them in that order, from 1.
     """
 
@@ -74,7 +74,7 @@ class Model:
     dosing: Mapping[Expression, Dosing] = field(default_factory=dict)
     occasions: Occasions | None = None
     covariates: Literal["next", "previous"] = "next"
-    """Which record's covariates apply between two records. NONMEM takes the next, nlmixr2 the previous."""
+    """Whose covariates apply between two records. NONMEM takes the next one's."""
     places: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Where each name is first used, for messages."""
 
@@ -85,13 +85,17 @@ class Model:
         for name in ("parameters", "odes", "initial"):
             given = getattr(self, name).items()
             tidy[name] = {_symbol(k): _expression(value, f"{name}[{k}]") for k, value in given}
-        tidy["dosing"] = {_symbol(k): _tidied(d, vars(d), f"dosing[{k}]") for k, d in self.dosing.items()}
+        tidy["dosing"] = {
+            _symbol(k): _tidied(d, vars(d), f"dosing[{k}]") for k, d in self.dosing.items()
+        }
         if not isinstance(self.error, ErrorModel):
             raise InputError(f"error must be an ErrorModel, not {type(self.error).__name__}")
         tidy["error"] = _tidied(self.error, ("additive", "proportional", "variance"), "error")
         if occasions := self.occasions:
             etas = tuple(map(_symbol, occasions.etas))
-            tidy["occasions"] = Occasions(occasions.column, etas, _covariance(occasions.omega, etas))
+            tidy["occasions"] = Occasions(
+                occasions.column, etas, _covariance(occasions.omega, etas)
+            )
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
         self._require_consistent()
@@ -101,7 +105,12 @@ class Model:
         raise InputError(f"{place}: {problem}" if place else problem)
 
     def _require_consistent(self) -> None:
-        names = [*self.etas, *(self.occasions.etas if self.occasions else ()), *self.parameters, *self.odes]
+        names = [
+            *self.etas,
+            *(self.occasions.etas if self.occasions else ()),
+            *self.parameters,
+            *self.odes,
+        ]
         seen = {TIME}
         for name in names:
             if name in seen:
@@ -109,10 +118,15 @@ class Model:
             seen.add(name)
         if len(self.etas) > MOST_ETAS or len(self.odes) > MOST_STATES:
             raise InputError(f"a model may have {MOST_ETAS} etas and {MOST_STATES} states at most")
-        if self.covariates not in ("next", "previous") or self.error.combined not in ("variances", "sds"):
+        if self.covariates not in ("next", "previous") or self.error.combined not in (
+            "variances",
+            "sds",
+        ):
             raise InputError("covariates must be next or previous, and combined variances or sds")
         if self.error.variance is not None and (self.error.additive or self.error.proportional):
-            raise InputError("the error has a variance, so it takes no additive or proportional part")
+            raise InputError(
+                "the error has a variance, so it takes no additive or proportional part"
+            )
         for part in (self.error.additive, self.error.proportional):
             if part.is_negative:
                 raise InputError(f"the error has the variance {float(part):g}, which is negative")
@@ -121,28 +135,43 @@ class Model:
                 self.refuse(state, f"{state} is no state; there are {list(self.odes)}")
         fixed = [*self.initial.values(), *self.dosing_expressions]
         for name in self.inputs_of(fixed) & self.odes.keys():
-            self.refuse(name, f"an initial amount or a dosing parameter depends on the state {name}")
+            self.refuse(
+                name, f"an initial amount or a dosing parameter depends on the state {name}"
+            )
 
     @cached_property
     def _inputs(self) -> dict[Expression, frozenset[Expression]]:
         uses = {name: value.free_symbols for name, value in self.parameters.items()}
-        inputs, depths = {}, dict[Expression, int]()
+        inputs, depths = dict[Expression, frozenset[Expression]](), dict[Expression, int]()
         try:
             for name in TopologicalSorter(uses).static_order():
                 parts = uses.get(name)
                 depths[name] = 1 + max((depths[part] for part in parts or ()), default=0)
                 if depths[name] > DEEPEST_DEFINITION:
-                    self.refuse(name, f"{name} rests on over {DEEPEST_DEFINITION} levels of definitions")
-                inputs[name] = frozenset([name]) if parts is None else frozenset().union(*map(inputs.get, parts))
+                    self.refuse(
+                        name, f"{name} rests on over {DEEPEST_DEFINITION} levels of definitions"
+                    )
+                inputs[name] = (
+                    frozenset([name])
+                    if parts is None
+                    else frozenset().union(*(inputs[part] for part in parts))
+                )
         except CycleError as error:
             circle = error.args[1]
-            self.refuse(circle[0], f"these are defined by each other: {', '.join(map(str, circle[1:]))}")
+            self.refuse(
+                circle[0], f"these are defined by each other: {', '.join(map(str, circle[1:]))}"
+            )
         return inputs
 
     def inputs_of(self, expressions: Iterable[Expression]) -> set[Expression]:
         """The etas, states, columns and time that they depend on, through any definitions."""
         inputs = self._inputs
-        return {i for e in expressions for symbol in e.free_symbols for i in inputs.get(symbol, [symbol])}
+        return {
+            i
+            for e in expressions
+            for symbol in e.free_symbols
+            for i in inputs.get(symbol, [symbol])
+        }
 
     def columns_of(self, expressions: Iterable[Expression]) -> list[Expression]:
         return sorted(self.inputs_of(expressions) - {TIME, *self.etas, *self.odes}, key=str)
@@ -150,11 +179,15 @@ class Model:
     @property
     def columns(self) -> list[Expression]:
         """Every data column that the model reads."""
-        return self.columns_of([*self.dynamics, *self.dosing_expressions, self.prediction, self.variance])
+        return self.columns_of(
+            [*self.dynamics, *self.dosing_expressions, self.prediction, self.variance]
+        )
 
     @property
     def dosing_expressions(self) -> list[Expression]:
-        return [e for dosing in self.dosing.values() for e in vars(dosing).values() if e is not None]
+        return [
+            e for dosing in self.dosing.values() for e in vars(dosing).values() if e is not None
+        ]
 
     @property
     def dynamics(self) -> list[Expression]:
@@ -180,14 +213,19 @@ class Model:
             return self
         column, shared = sp.Symbol(self.occasions.column), self.occasions.etas
         if (total := len(self.etas) + len(levels) * len(shared)) > MOST_ETAS:
-            raise InputError(f"{column} has {len(levels)} values, for {total} etas; the limit is {MOST_ETAS}")
+            raise InputError(
+                f"{column} has {len(levels)} values, for {total} etas; the limit is {MOST_ETAS}"
+            )
         own = {(eta, level): sp.Symbol(f"{eta}[{level:g}]") for level in levels for eta in shared}
         chosen = {
             eta: sp.Add(*(sp.Piecewise((own[eta, k], sp.Eq(column, k)), (0, True)) for k in levels))
             for eta in shared
         }
         omega, d = np.zeros((total, total)), len(self.etas)
-        omega[:d, :d], omega[d:, d:] = self.omega, np.kron(np.eye(len(levels)), self.occasions.omega)
+        omega[:d, :d], omega[d:, d:] = (
+            self.omega,
+            np.kron(np.eye(len(levels)), self.occasions.omega),
+        )
         changes = {"etas": [*self.etas, *own.values()], "parameters": {**self.parameters, **chosen}}
         return replace(self, omega=omega, occasions=None, **changes)  # type: ignore[arg-type]
 
@@ -228,7 +266,9 @@ def _expression(value: Any, what: str) -> Expression:
     if isinstance(value, Real) and not isinstance(value, (bool, sp.Basic)):
         value = sp.Float(float(value))
     if not isinstance(value, sp.Expr):
-        raise InputError(f"{what} must be a SymPy expression or a number, not {type(value).__name__}")
+        raise InputError(
+            f"{what} must be a SymPy expression or a number, not {type(value).__name__}"
+        )
     for node in sp.preorder_traversal(value):
         if not is_supported(node):
             raise InputError(f"{what} holds {node}, which a model cannot use")
@@ -238,7 +278,9 @@ def _expression(value: Any, what: str) -> Expression:
 
 def _tidied(part: Any, names: Iterable[str], what: str) -> Any:
     given = {name: value for name in names if (value := getattr(part, name)) is not None}
-    return replace(part, **{name: _expression(value, f"{what}.{name}") for name, value in given.items()})
+    return replace(
+        part, **{name: _expression(value, f"{what}.{name}") for name, value in given.items()}
+    )
 
 
 def _covariance(omega: Any, etas: Sequence[Expression]) -> Floats:

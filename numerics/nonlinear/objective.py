@@ -22,7 +22,7 @@ from etaproof.numerics.nonlinear.layout import Layout
 from etaproof.numerics.nonlinear.model import Model
 from etaproof.numerics.nonlinear.records import Indices
 
-FINEST = 1e-11
+FINEST = 1e-9
 """The relative tolerance of an integrator, where a result depends on it."""
 _ENTRIES = 18_000  # of one array at a time, so that the work stays in cache
 _LEAST_SUBJECTS = 400  # with fewer, the time goes to Python and not to arithmetic
@@ -48,10 +48,14 @@ class Local:
 
 
 class Objective:
-    def __init__(self, model: Model, terms: Terms = Terms()) -> None:  # noqa: B008
+    def __init__(self, model: Model, terms: Terms = Terms()) -> None:
         self.model, self.terms = model, terms
         self.free = np.flatnonzero(model.omega.diagonal() > 0)
-        root = root_of(model.omega, np.zeros((1, len(model.omega))))[0] if len(self.free) else model.omega
+        root = (
+            root_of(model.omega, np.zeros((1, len(model.omega))))[0]
+            if len(self.free)
+            else model.omega
+        )
         self.root: Floats = root[:, root.any(axis=0)]
         """F, with as many columns as Ω has rank."""
         self.flow = flow_of(model) if model.odes else None
@@ -59,21 +63,29 @@ class Objective:
         self._wanted = {i: state for i, state in enumerate(model.odes) if state in used}
         self.is_exact = self.flow is None or self.flow.is_linear
 
-    def formulas(self, layout: Layout, eta: Floats, order: int, accuracy: float = FINEST) -> Formulas:
+    def formulas(
+        self, layout: Layout, eta: Floats, order: int, accuracy: float = FINEST
+    ) -> Formulas:
         """For evaluating the model's expressions at each sample."""
         rows = eta if layout.is_plain else np.repeat(eta, layout.episodes, axis=1)
         etas = {
-            symbol: Jet(row[None], {i: 1.0}, {} if order > 1 else None) if order and i in self.free else row[None]
+            symbol: Jet(row[None], {i: 1.0}, {} if order > 1 else None)
+            if order and i in self.free
+            else row[None]
             for i, (symbol, row) in enumerate(zip(self.model.etas, rows, strict=True))
         }
         values = {**etas, **layout.samples.covariates}
         if self.flow and self._wanted:
-            amounts = Course(self.model, self.flow, layout, etas, accuracy).amounts(list(self._wanted))
+            amounts = Course(self.model, self.flow, layout, etas, accuracy).amounts(
+                list(self._wanted)
+            )
             values |= dict(zip(self._wanted.values(), amounts, strict=True))
         return Formulas(values, self.model.parameters)
 
     def pieces(self, layout: Layout, subjects: Indices) -> Iterator[tuple[slice, Layout]]:
-        size = max(_ENTRIES // layout.height, min(_LEAST_SUBJECTS, 100 * _ENTRIES // layout.height), 1)
+        size = max(
+            _ENTRIES // layout.height, min(_LEAST_SUBJECTS, 100 * _ENTRIES // layout.height), 1
+        )
         size = -(-len(subjects) // max(1, round(len(subjects) / size)))
         for first in range(0, len(subjects), size):
             yield slice(first, first + size), layout.subjects(subjects[first : first + size])
@@ -81,10 +93,14 @@ class Objective:
     def __call__(
         self, layout: Layout, subjects: Indices, eta: Floats, order: int, accuracy: float = FINEST
     ) -> Local:
-        """Order 1 brings the "expected" and "gauss-newton" informations, and order 2 the "hessian"."""
+        """Order 1 gives the expected and Gauss-Newton informations, and 2 the Hessian too."""
         d, count = eta.shape
         kinds = ("expected", "gauss-newton", "hessian")[: order and order + 1]
-        local = Local(np.empty(count), np.zeros((d * bool(order), count)), {k: np.zeros((d, d, count)) for k in kinds})
+        local = Local(
+            np.empty(count),
+            np.zeros((d * bool(order), count)),
+            {k: np.zeros((d, d, count)) for k in kinds},
+        )
         with np.errstate(all="ignore"):
             for part, piece in self.pieces(layout, subjects):
                 self._fill(local, part, piece, self.formulas(piece, eta[:, part], order, accuracy))
@@ -104,7 +120,10 @@ class Objective:
             symbols, inputs = (*_SYMBOLS, likelihood.side), [f, v, samples.data["dv"], side]
             term = jets.where(side != 0, lifted(self.terms.censored, symbols, inputs), term)
             curvature = lifted(_CENSORED_CURVATURE, symbols, [value_of(i) for i in inputs])
-            weights = [np.where(side != 0, curvature, weights[0]), np.where(side != 0, 0, weights[1])]
+            weights = [
+                np.where(side != 0, curvature, weights[0]),
+                np.where(side != 0, 0, weights[1]),
+            ]
         if len(samples.weight) > 1:
             term, weights = term * samples.weight, [weight * samples.weight for weight in weights]
         shape = samples.time.shape
@@ -113,7 +132,7 @@ class Objective:
         def total(*factors: Any) -> Floats:
             whole = [x if np.shape(x) == shape else np.broadcast_to(x, shape) for x in factors]
             sums = np.einsum("ij,ij->j", *whole) if len(whole) > 1 else whole[0].sum(axis=0)
-            return sums if firsts is None else np.add.reduceat(sums, firsts)  # type: ignore[no-any-return]
+            return sums if firsts is None else np.add.reduceat(sums, firsts)
 
         local.deviance[part] = total(value_of(term))
         if not isinstance(term, Jet):
@@ -121,7 +140,9 @@ class Objective:
         for i, slope in term.first.items():
             local.gradient[i, part] = total(slope) / 2
         for (i, j), curvature in (term.second or {}).items():
-            local.informations["hessian"][i, j, part] = local.informations["hessian"][j, i, part] = total(curvature) / 2
+            local.informations["hessian"][i, j, part] = local.informations["hessian"][
+                j, i, part
+            ] = total(curvature) / 2
         plain, expected = (local.informations[k][:, :, part] for k in ("gauss-newton", "expected"))
         for information, jet, weight in ((plain, f, weights[0]), (expected, v, weights[1])):
             for i, slope in jet.first.items() if isinstance(jet, Jet) else ():
@@ -143,7 +164,12 @@ class Objective:
         count, means, variances = len(layout.episodes), [], []
         for part, piece in self.pieces(layout, np.arange(count)):
             with np.errstate(all="ignore"):
-                at = self.formulas(piece, np.zeros((len(self.root), count))[:, part], 0, 1e-6 if self.model.error.interaction else FINEST)
+                at = self.formulas(
+                    piece,
+                    np.zeros((len(self.root), count))[:, part],
+                    0,
+                    1e-6 if self.model.error.interaction else FINEST,
+                )
                 means.append(np.broadcast_to(at(self.model.mean), piece.samples.time.shape))
                 variances.append(np.broadcast_to(at(self.model.variance), piece.samples.time.shape))
         return np.concatenate(means, axis=1), np.concatenate(variances, axis=1)

@@ -36,7 +36,7 @@ class Records:
     ids: Sequence[str]
     subject: Indices
     episode: Indices
-    """Counts up at each new subject, reset and steady-state dose: nothing carries over from before."""
+    """Counts up at each new subject, reset and steady-state dose, where nothing carries over."""
     time: Floats
     dv: Floats
     observed: Flags
@@ -92,7 +92,11 @@ def records_of(table: Table, model: Model) -> Records:
     # rxode2 writes a bolus into compartment c as 100c + 1.
     classic = (evid > 100) & (evid < 10_000) & (evid % 100 == 1) if evid.max() > 100 else evid < 0
     compartment = np.where(classic, evid // 100, column("CMT")) if classic.any() else column("CMT")
-    evid, first, dv = np.where(classic & (evid > 0), 1, evid), starts(table.ids), table.columns["DV"]
+    evid, first, dv = (
+        np.where(classic & (evid > 0), 1, evid),
+        starts(table.ids),
+        table.columns["DV"],
+    )
     is_dose, steady, reset = (evid == 1) | (evid == 4), column("SS") != 0, evid >= 3
     records = Records(
         ids=_labels(table.ids[first]),
@@ -131,7 +135,9 @@ def _covariates(table: Table, model: Model) -> dict[Expression, Floats]:
     found = {}
     for symbol in model.columns:
         if str(symbol).upper() not in table.columns:
-            model.refuse(symbol, f"{symbol} is not defined in the model, and is no column of the data")
+            model.refuse(
+                symbol, f"{symbol} is not defined in the model, and is no column of the data"
+            )
         found[symbol] = table.columns[str(symbol).upper()]
     return found
 
@@ -140,7 +146,9 @@ def _require_order(records: Records, first: Flags, reset: Flags) -> None:
     if len(set(records.ids)) < len(records.ids):
         seen: dict[str, int] = {}
         again = next(i for i, label in enumerate(records.ids) if seen.setdefault(label, i) != i)
-        records.refuse(records.subject == again, "this ID came before; keep a subject's rows together")
+        records.refuse(
+            records.subject == again, "this ID came before; keep a subject's rows together"
+        )
     records.refuse(np.isnan(records.time), "TIME is missing")
     backwards = np.diff(records.time, prepend=0) < 0
     records.refuse(backwards & ~first & ~reset, "TIME runs backwards, and the record is no reset")
@@ -150,7 +158,13 @@ def _require_codes(records: Records, evid: Floats, column: Callable[[str], Float
     present, refuse = records.table.columns, records.refuse
     for name, values in present.items():
         refuse(np.isinf(values), f"{name} is infinite")
-    codes = {"EVID": (0, 4), "MDV": (0, 1), "CENS": (-1, 1), "SS": (0, 1), "ADDL": (0, MOST_ADDITIONAL_DOSES)}
+    codes = {
+        "EVID": (0, 4),
+        "MDV": (0, 1),
+        "CENS": (-1, 1),
+        "SS": (0, 1),
+        "ADDL": (0, MOST_ADDITIONAL_DOSES),
+    }
     for name, (low, high) in codes.items():
         if name in present:
             values = evid if name == "EVID" else column(name)
@@ -159,21 +173,31 @@ def _require_codes(records: Records, evid: Floats, column: Callable[[str], Float
     for name in ("LIMIT", "DUR", "TINF"):
         if name in present and name not in {str(symbol).upper() for symbol in records.covariates}:
             given = ~np.isnan(present[name]) if name == "LIMIT" else column(name) != 0
-            refuse(given & (name == "LIMIT" or records.rate == 0), f"{name} is not supported; use CENS and RATE")
+            refuse(
+                given & (name == "LIMIT" or records.rate == 0),
+                f"{name} is not supported; use CENS and RATE",
+            )
 
 
 def _require_observations(
     records: Records, model: Model, read: set[str], evid: Floats, column: Callable[[str], Floats]
 ) -> None:
     present, refuse, observed = records.table.columns, records.refuse, records.observed
-    refuse((records.amount != 0) & ~records.is_dose, "AMT is given, but EVID says that this is no dose")
+    refuse(
+        (records.amount != 0) & ~records.is_dose, "AMT is given, but EVID says that this is no dose"
+    )
     if "EVID" not in present:
         both = records.is_dose & (column("DV") != 0) & (column("MDV") == 0)
         refuse(both, "the record has both AMT and DV; add EVID to say which it is")
     if "MDV" in present:
-        refuse((evid == 0) & (present["MDV"] == 0) & np.isnan(records.dv), "DV is missing, but MDV is 0")
+        refuse(
+            (evid == 0) & (present["MDV"] == 0) & np.isnan(records.dv),
+            "DV is missing, but MDV is 0",
+        )
     if model.error.log_scale:
-        refuse(observed & (records.dv <= 0), "DV is not positive, and the error is on the log scale")
+        refuse(
+            observed & (records.dv <= 0), "DV is not positive, and the error is on the log scale"
+        )
     for name in {"CMT", "DVID"} & present.keys() if not read & {"CMT", "DVID"} else ():
         kinds = np.where(observed, column(name), 0)
         other = (kinds != 0) & (kinds != kinds[np.argmax(kinds != 0)])
@@ -190,7 +214,11 @@ def _require_observations(
 
 def _require_doses(records: Records, model: Model, compartment: Floats) -> None:
     refuse, is_dose, rate = records.refuse, records.is_dose, records.rate
-    known = (compartment >= 0) & (compartment <= len(model.odes)) & (compartment == np.round(compartment))
+    known = (
+        (compartment >= 0)
+        & (compartment <= len(model.odes))
+        & (compartment == np.round(compartment))
+    )
     refuse(is_dose & ~known, f"CMT must be from 1 to {len(model.odes)}, for {list(model.odes)}")
     refuse(records.amount < 0, "AMT is negative")
     refuse(records.steady & ~(records.amount > 0), "a steady-state record needs an AMT, and an II")
@@ -202,4 +230,6 @@ def _require_doses(records: Records, model: Model, compartment: Floats) -> None:
         for code, name in ((-1, "rate"), (-2, "duration")):
             has = [getattr(model.dosing.get(state), name, None) is not None for state in model.odes]
             lacks = ~np.take(has, records.compartment, mode="clip")
-            refuse(is_dose & (rate == code) & lacks, f"RATE is {code}, but the model gives no {name}")
+            refuse(
+                is_dose & (rate == code) & lacks, f"RATE is {code}, but the model gives no {name}"
+            )

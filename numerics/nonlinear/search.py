@@ -14,12 +14,11 @@ from etaproof.numerics.nonlinear.layout import Layout
 from etaproof.numerics.nonlinear.objective import FINEST, Local, Objective
 from etaproof.numerics.nonlinear.records import Indices
 
-ACCURACY = 1e-9
+ACCURACY, INTEGRATED_ACCURACY = 1e-9, 1e-7
 """At a mode, a Newton step is shorter than this: in η, and in SDs of the population."""
 _MOST_STEPS = 200
 _SCORING_STEPS = 4  # expected information is cheaper than the Hessian, and safer far from a mode
 _FIRST_REACH = 2.0  # population SDs
-_CLOSE = 3e-6  # after a Newton step this short, the next is usually under ACCURACY
 _SAME_BASIN = 0.5**2  # conditional SDs, squared
 _SAME_MODE = 1e-4
 _START_DISTANCE = 2.0
@@ -83,6 +82,9 @@ class Search:
     def __init__(self, objective: Objective, layout: Layout) -> None:
         self.objective, self.layout, self.root = objective, layout, objective.root
         self.count = len(layout.episodes)
+        self._accuracy = ACCURACY if objective.is_exact else INTEGRATED_ACCURACY
+        # After a Newton step this short, the next is usually short enough.
+        self._close = self._accuracy**0.5 / (10 if objective.is_exact else 4)
         self._scale = max(1.0, float(np.abs(self.root).sum(axis=1).max(initial=0)))
 
     def modes(self, starts: Floats) -> tuple["Examined", "Examined"]:
@@ -95,7 +97,12 @@ class Search:
             points = rest[:, k : k + batch]
             subjects = np.tile(everyone, points.shape[1])
             found.append(self._descended(subjects, np.repeat(points, self.count, 1), first))
-        ends = Ends(*(np.concatenate(parts, axis=-1) for parts in zip(*(vars(e).values() for e in found), strict=True)))
+        ends = Ends(
+            *(
+                np.concatenate(parts, axis=-1)
+                for parts in zip(*(vars(e).values() for e in found), strict=True)
+            )
+        )
         new = _distinct(ends, self.count)
         if not len(new):
             return first, first.chosen(new)
@@ -109,8 +116,8 @@ class Search:
     def examined(self, ends: Ends) -> "Examined":
         """With everything evaluated at the end itself, after any last steps that it needs."""
         result = self._at(ends)
-        for close in (_CLOSE / 100, ACCURACY / 100):
-            again = np.flatnonzero(~result.converged & (result.step < 1e-3))
+        for close in (self._close / 100, self._accuracy / 100):
+            again = np.flatnonzero(~result.converged & (result.step < 1e-3 / self._accuracy))
             if len(again):
                 part = result.ends.chosen(again)
                 result.replace(again, self._at(self._descended(part.subjects, part.u, close=close)))
@@ -122,40 +129,61 @@ class Search:
         newton = inverted(precision, ends.u + self.root.T @ local.gradient)
         step = np.where(newton.is_definite, np.abs(newton.solution).max(axis=0, initial=0), np.inf)
         value = local.deviance + (ends.u**2).sum(axis=0)
-        return Examined(Ends(ends.subjects, ends.u, value), local, precision, step * self._scale)
+        return Examined(
+            Ends(ends.subjects, ends.u, value),
+            local,
+            precision,
+            step * self._scale / self._accuracy,
+        )
 
     def _descended(
-        self, subjects: Indices, u: Floats, known: "Examined | None" = None, close: float = _CLOSE
+        self, subjects: Indices, u: Floats, known: "Examined | None" = None, close: float = 0.0
     ) -> Ends:
         """A descent is dropped once it is plainly on its way to the mode in `known`."""
         ends = Ends(subjects, u.copy(), np.full(len(subjects), np.inf))
         live, step = np.arange(len(subjects)), np.zeros(u.shape)
         value, reach = ends.value.copy(), np.full(len(subjects), _FIRST_REACH)
-        is_polish, roughness = close < _CLOSE, 0.0
+        is_polish, close, roughness = close > 0, close or self._close, 0.0
         for turn in range(_MOST_STEPS if len(u) else 0):
-            order = 2 if is_polish or turn >= _SCORING_STEPS else 1
+            # Second derivatives triple an integrator's work, so it goes longer without them.
+            scoring = _SCORING_STEPS + 2 * (not self.objective.is_exact)
+            order = 2 if is_polish or turn >= scoring else 1
             length = np.abs(step).max(axis=0)
             moved = u + step * np.minimum(1, reach / np.maximum(length, 1e-300))
-            accuracy = FINEST if is_polish else _accuracy(length if turn else length + 1)
+            accuracy = FINEST if is_polish else _accuracy(length if turn else length + 1, order)
             local = self.objective(self.layout, subjects[live], self.root @ moved, order, accuracy)
             new_value = local.deviance + (moved**2).sum(axis=0)
             new_step, is_newton = self._step(local, moved, order)
             # Below the noise in the objective, a step is taken on trust.
-            noise = (1e-12 + (0 if self.objective.is_exact else 1e3 * max(accuracy, roughness))) * (np.abs(new_value) + self.layout.height)
-            accepted = (new_value <= value + noise) & np.isfinite(new_step).all(axis=0) & np.isfinite(new_value)
+            noise = (1e-12 + (0 if self.objective.is_exact else 1e3 * max(accuracy, roughness))) * (
+                np.abs(new_value) + self.layout.height
+            )
+            accepted = (
+                (new_value <= value + noise)
+                & np.isfinite(new_step).all(axis=0)
+                & np.isfinite(new_value)
+            )
             taken, roughness = np.minimum(length, reach), accuracy
-            reach = np.where(accepted, np.maximum(reach, np.minimum(2 * taken, 2 * _FIRST_REACH)), taken / 4)
+            reach = np.where(
+                accepted, np.maximum(reach, np.minimum(2 * taken, 2 * _FIRST_REACH)), taken / 4
+            )
             u, step = np.where(accepted, moved, u), np.where(accepted, new_step, step)
             value = np.where(accepted, new_value, value)
             arrived = accepted & is_newton & (np.abs(step).max(axis=0) * self._scale < close)
-            done = arrived | (reach < ACCURACY / 100)
+            done = arrived | (reach < self._accuracy / 100)
             if known is not None:
                 joins = known.attracts(subjects[live], u + step, value)
                 value, done = np.where(joins, np.inf, value), done | joins
             if done.any() or turn == _MOST_STEPS - 1:
                 ends.u[:, live], ends.value[live] = u + step * arrived, value
                 keep = np.flatnonzero(~done)
-                live, u, step, value, reach = live[keep], u[:, keep], step[:, keep], value[keep], reach[keep]
+                live, u, step, value, reach = (
+                    live[keep],
+                    u[:, keep],
+                    step[:, keep],
+                    value[keep],
+                    reach[keep],
+                )
                 if not len(live):
                     break
         return ends
@@ -171,14 +199,16 @@ class Search:
             values, vectors = np.linalg.eigh(precision[:, :, bent].T)
             along = np.einsum("lij,il->lj", vectors, slope[:, bent])
             sizes = np.abs(along) / np.maximum(np.abs(values), 1e-3)
-            sizes = np.where(values <= 0, np.maximum(sizes, 0.3 / np.sqrt(1 + np.abs(values))), sizes)
+            sizes = np.where(
+                values <= 0, np.maximum(sizes, 0.3 / np.sqrt(1 + np.abs(values))), sizes
+            )
             step[:, bent] = np.einsum("lij,lj->il", vectors, -np.copysign(sizes, along))
         return step, is_newton
 
 
-def _accuracy(lengths: Floats) -> float:
+def _accuracy(lengths: Floats, order: int) -> float:
     """An integrator need not be more accurate than the steps that its results will decide."""
-    return float(np.clip(np.median(lengths) ** 2 / 100, 1e-9, 1e-5))
+    return float(np.clip(np.median(lengths) ** 2 / 100, 1e-7 if order == 2 else 2e-6, 1e-4))
 
 
 @dataclass
@@ -188,11 +218,11 @@ class Examined:
     precision: Floats
     """Half the Hessian of the objective, in u."""
     step: Floats
-    """The length of the next Newton step; infinite where the point is no minimum."""
+    """The next Newton step over the accuracy required; infinite where the point is no minimum."""
 
     @property
     def converged(self) -> Flags:
-        return self.step < ACCURACY
+        return self.step < 1
 
     def attracts(self, subjects: Indices, u: Floats, value: Floats) -> Flags:
         gap = u - self.ends.u[:, subjects]
@@ -203,19 +233,29 @@ class Examined:
 
     def _arrays(self) -> list[Floats]:
         local = self.local
-        own = [local.deviance, local.gradient, self.precision, self.step, *local.informations.values()]
+        own = [
+            local.deviance,
+            local.gradient,
+            self.precision,
+            self.step,
+            *local.informations.values(),
+        ]
         return [*vars(self.ends).values(), *own]
 
     def _from(self, arrays: list[Floats]) -> "Examined":
         subjects, u, value, deviance, gradient, precision, step, *informations = arrays
-        local = Local(deviance, gradient, dict(zip(self.local.informations, informations, strict=True)))
+        local = Local(
+            deviance, gradient, dict(zip(self.local.informations, informations, strict=True))
+        )
         return Examined(Ends(subjects, u, value), local, precision, step)  # type: ignore[arg-type]
 
     def chosen(self, which: Indices) -> "Examined":
         return self._from([array[..., which] for array in self._arrays()])
 
     def joined(self, other: "Examined") -> "Examined":
-        return self._from([np.concatenate(pair, -1) for pair in zip(self._arrays(), other._arrays(), strict=True)])
+        return self._from(
+            [np.concatenate(pair, -1) for pair in zip(self._arrays(), other._arrays(), strict=True)]
+        )
 
     def replace(self, which: Indices, other: "Examined") -> None:
         for mine, theirs in zip(self._arrays(), other._arrays(), strict=True):
@@ -224,7 +264,7 @@ class Examined:
 
 def _distinct(ends: Ends, count: int) -> Indices:
     """The ends after the first `count` that are at no earlier end of their subject."""
-    waiting, kept = count + np.flatnonzero(np.isfinite(ends.value[count:])), []
+    waiting, kept = count + np.flatnonzero(np.isfinite(ends.value[count:])), list[Indices]()
     latest = ends.u[:, :count].copy()
     while True:
         gaps = np.abs(ends.u[:, waiting] - latest[:, ends.subjects[waiting]]).max(axis=0, initial=0)

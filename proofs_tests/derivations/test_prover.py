@@ -109,7 +109,6 @@ def test_agreement_at_every_example_is_not_a_proof():
             {A, A + x * y.T, 1 + sp.Trace(y.T * A.I * x)},
         ),
     ],
-    ids=str,
 )
 def test_what_the_assumptions_do_not_ensure_remains_as_a_condition(lhs, rhs, conditions):
     proof = prove(lhs, rhs, spd=SPD)
@@ -141,6 +140,31 @@ def test_claims_without_a_value_or_a_rule_are_undecided_with_a_reason(lhs, rhs):
     proof = prove(lhs, rhs)
     assert proof.verdict == "undecided"
     assert proof.reason
+
+
+TINY, COMPLEX = sp.Rational(1, 10**50), A + a * B
+
+
+@pytest.mark.parametrize(
+    ("lhs", "relation", "rhs", "verdict"),
+    [
+        (sp.log(1 + TINY), "<", TINY / 2, "refuted"),
+        (sp.log(1 + TINY), ">", TINY / 2, "proved"),
+        (sp.exp(300) * sp.log(1 + sp.exp(-300)), "<", sp.S.Half, "refuted"),
+        (sp.log(1 + sp.exp(-s)), ">", 1 / (1 + sp.exp(s)), "undecided"),
+        (sp.sign(sp.sin(s) ** 2 + sp.cos(s) ** 2 - 1), "=", 0, "undecided"),
+        (COMPLEX * COMPLEX.T, ">=", 0, "undecided"),
+        (1 + sp.I, ">", sp.I, "undecided"),
+        (sp.Subs(sp.Derivative(sp.log(sp.I * a - 1), a), a, 0), "=", -sp.I, "undecided"),
+        (sp.Max(sp.log(a), 0), ">=", 0, "undecided"),
+        (sp.exp(A), "=", sp.exp(A), "undecided"),
+        (f(a) + f(a, b), "=", 0, "undecided"),
+        (sp.Determinant(P), ">=", 1, "refuted"),
+    ],
+    ids=lambda part: str(part)[:40],
+)
+def test_rounding_and_complex_values_never_decide_a_claim(lhs, relation, rhs, verdict):
+    assert prove(lhs, rhs, SPD, relation=relation).verdict == verdict
 
 
 def test_given_equations_are_used_and_respected():

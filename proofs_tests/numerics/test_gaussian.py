@@ -188,3 +188,18 @@ def test_a_small_call_loads_neither_a_compiler_nor_sympy():
         "print('numba' in sys.modules, 'sympy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False False\n"
+
+
+@pytest.mark.parametrize("bent", ["omega", "R"])
+def test_a_negative_eigenvalue_from_rounding_is_removed(bent):
+    nearly, small = np.array([[1, 1 + 9e-10], [1 + 9e-10, 1]]), 1e-9 * np.eye(2)
+    result = (
+        posterior([1, 2], small, nearly) if bent == "omega" else posterior([1, 2], nearly, small)
+    )
+    expected = [1.5, 1.5] if bent == "omega" else [-0.5, 0.5]
+    np.testing.assert_allclose(result.mean, expected, atol=1e-5)
+
+
+def test_a_mean_that_overflows_is_refused():
+    with pytest.raises(InputError, match="too many SDs"):
+        posterior([1e200], [[1e-300]], [[1e-300]])

@@ -123,3 +123,10 @@ def test_lme4s_sleep_study_is_reproduced(shared):
     np.testing.assert_allclose(result.mean, effects, rtol=0, atol=1e-10)
     lower = result.cov[:, *np.tril_indices(2)]
     np.testing.assert_allclose(lower, table("condvar", index_col=0), rtol=0, atol=1e-10)
+
+
+def test_exact_observations_count_whatever_their_units_and_padding_may_be_nan():
+    result = linear_posterior(
+        [1, 1e-17, np.nan], np.diag([1, 1e-17, 0])[:, :2], [0, 0, np.inf], np.eye(2)
+    )
+    assert (result.mean.tolist(), result.cov.any()) == ([1, 1], False)

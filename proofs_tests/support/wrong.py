@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
+import fitting
 import numpy as np
 import right
 import scipy.stats
 from numpy.linalg import inv, solve
 
 import etaproof
+from etaproof.conformance.contracts import individual
 
 scalar, linear = right.scalar_retained, right.linear_henderson
 pearson = right.correlation_numpy
@@ -119,8 +121,27 @@ def sd_ratio(etas, omega):
     return etas.std(axis=0, ddof=1) / np.sqrt(np.diag(omega))
 
 
+def etaproof_from_zero(*arguments):
+    given = dict(zip(individual.CONTRACT.arguments, map(np.asarray, arguments), strict=True))
+    return individual.solved(given, starts=1).eta[0]
+
+
 STRICT = {"strict": True}
+fit = fitting.fitter
 CATALOGUED = [
+    Wrong("no-interaction", "individual", fit(frozen=True)),
+    Wrong("log-variance-dropped", "individual", fit(log_variance=0)),
+    Wrong("combined-error-form", "individual", fit(sds=True)),
+    Wrong("censoring", "individual", fit(censored=1)),
+    Wrong("phi-for-eta", "individual", fit(finish=lambda mode, theta, _: mode + np.log(theta))),
+    Wrong(
+        "search-never-starts", "individual", lambda m, t, w, s, r: fit()(m, t, w, s, r) * (s[0] > 0)
+    ),
+    Wrong("eta-never-moves", "individual", fit(free=slice(3))),
+    Wrong("search-stops-early", "individual", fit(tolerance=0.05)),
+    Wrong("local-mode", "individual", etaproof_from_zero, STRICT),
+    Wrong("sd-for-variance", "individual", lambda m, t, w, s, r: fit()(m, t, w, s**0.5, r)),
+    Wrong("factor-of-two", "individual", fit(finish=lambda *a: fitting.with_hessian(*a, factor=1))),
     Wrong("sd-for-variance", "scalar", lambda z, s2, w: scalar(z, s2**0.5, w**0.5)),
     Wrong("sd-for-variance", "linear", lambda y, Z, s, w: linear(y, Z, s**0.5, w)),
     Wrong("variance-squared", "scalar", lambda z, s2, w: w**2 / (w**2 + s2**2) * z),
@@ -230,5 +251,13 @@ UNLISTED = {
     "many points": ("correlation", lambda x, y: pearson(x[:1000], y[:1000])),
     "ties merged": ("correlation", lambda x, y: pearson(*np.unique([x, y], axis=1))),
     "faint r": ("correlation", lambda x, y: pearson(x, y) * (abs(pearson(x, y)) > 1e-3)),
+    "a cut-off inverse": ("posterior", lambda z, R, w: w @ np.linalg.pinv(w + R, 1e-8) @ z),
+    "a tiny determinant": ("posterior", off_when(lambda z, R, w: np.linalg.det(w + R) < 1e-55)),
+    "a tiny mean": ("scalar", with_mean(lambda mean, *_: mean * (abs(mean) > 1e-10), scalar)),
+    "orientation guessed": (
+        "shrinkage",
+        lambda e, w: 1 - sd_ratio(e.T if len(e) == len(w) else e, w),
+    ),
+    "duplicates merged": ("shrinkage", lambda e, w: 1 - sd_ratio(np.unique(e, axis=0), w)),
     "n + 1": ("shrinkage", lambda e, w: 1 - e.var(axis=0, ddof=-1) / np.diag(w)),
 }

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from etaproof.cli import conformance, proofs
+from etaproof.cli import conformance, estimates, proofs
 
 app = typer.Typer(
     help="The checked reference for empirical Bayes estimates (etas) and shrinkage.",
@@ -23,6 +23,7 @@ for command in (
     conformance.cases,
     conformance.grade,
     proofs.faults,
+    estimates.estimate,
 ):
     app.command()(command)
 

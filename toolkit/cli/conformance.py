@@ -10,8 +10,9 @@ import typer
 
 from etaproof.cli import console
 from etaproof.conformance.contracts import NAMES, contract_name
-from etaproof.conformance.settings import SECONDS, Settings, require_timeout
+from etaproof.conformance.settings import SECONDS, Settings
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.time_limit import require_timeout
 
 if TYPE_CHECKING:
     from etaproof.conformance.report import Report
@@ -24,7 +25,7 @@ Digits = Annotated[
 ]
 Expect = Annotated[
     str | None,
-    typer.Option(help='The shrinkage convention to require: "nonmem-7.5.1", or "sd, n-1".'),
+    typer.Option(help='The convention to require: "nonmem-7.5.1", or "sd, n-1".'),
 ]
 Page = Annotated[Path | None, typer.Option("--report", help="Write the evidence as one HTML file.")]
 Junit = Annotated[Path | None, typer.Option(help="Write the requirements as JUnit XML.")]
@@ -75,7 +76,7 @@ def cases(
     with console.reporting_errors(as_json):
         from etaproof.conformance.case_sets import write_cases
 
-        made = write_cases(contract, folder, seed=seed)
+        made = write_cases(contract, folder, seed=seed, progress=console.progress)
         if as_json:
             facts = {"contract": made.contract.name, "seed": seed, "cases": len(made.cases)}
             console.print_json({**facts, "sha256": made.digest, "folder": str(folder)})

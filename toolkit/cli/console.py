@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, NoReturn, TypeVar
 
@@ -12,6 +12,7 @@ import typer
 
 from etaproof.derivations.errors import InputError
 from etaproof.publishing import SCHEMA_VERSION
+from etaproof.publishing.plain import printable
 
 Item = TypeVar("Item")
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
@@ -46,7 +47,7 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
 
 
 def _fail(message: str, status: int, as_json: bool) -> NoReturn:
-    print(f"etaproof: {message}", file=sys.stderr)
+    print(f"etaproof: {printable(message)}", file=sys.stderr)
     if as_json:
         print_json({"error": message})
     raise typer.Exit(status)
@@ -69,12 +70,22 @@ def finish(verdict: str) -> NoReturn:
     raise typer.Exit(_STATUS[verdict])
 
 
-def progress(items: Sequence[Item]) -> Iterator[Item]:
-    """A bar on standard error, if that is a terminal."""
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """Call it with how much is done, and of how much. It shows only in a terminal."""
     if not sys.stderr.isatty():
-        yield from items
+        yield lambda done, total: None
         return
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
-    yield from track(items, "", console=Console(stderr=True), transient=True)
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def progress(items: Sequence[Item]) -> Iterator[Item]:
+    with progress_bar() as advance:
+        for done, item in enumerate(items):
+            advance(done, len(items))
+            yield item

@@ -1,27 +1,20 @@
 """Reading a table of answers as people save it, keeping the digits that each was printed with."""
 
-import csv
-import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from etaproof.conformance.answers import Answer, checked
-from etaproof.conformance.case_sets import CaseSet, read_limited
+from etaproof.conformance.case_sets import LARGEST_FILE, CaseSet
 from etaproof.conformance.trials import LEAST_PRINTED_DIGITS
-from etaproof.derivations.errors import InputError
+from etaproof.readers.tables import Sheet
 
-_SEPARATORS = ",;\t| "
-_HEADER_WITHIN = 50  # lines
 _LONG = ("result", "row", "column", "value")
-_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?")
 _NO_NUMBER = re.compile(r"na|n/a|[+-]?nan|null|none|\.|[+-]?inf(inity)?|#[a-z/0]+[!?]?")
-_LONGEST_NUMBER = 400  # characters: 1e-300 written without an exponent
 
 Place = tuple[int, str, int, int]
 """The case's number, the result's name, and a row and a column that count from 0."""
@@ -34,7 +27,7 @@ class _Cell:
 
     @property
     def number(self) -> Decimal:
-        return Decimal("nan" if _NO_NUMBER.fullmatch(self.text) else self.text.replace(",", "."))
+        return Decimal("nan" if _NO_NUMBER.fullmatch(self.text) else self.text)
 
 
 def read_answers(path: Path, made: CaseSet) -> dict[int, Answer]:
@@ -63,6 +56,8 @@ class _Precision:
     @staticmethod
     def of(numbers: Mapping[Place, Decimal], name: str) -> "_Precision":
         shown = [n for place, n in numbers.items() if place[1] == name and n.is_finite()]
+        if not any(shown):  # zeros alone show no digits, so the other result speaks for them
+            shown = [number for number in numbers.values() if number.is_finite()]
         significant = max((len(n.normalize().as_tuple().digits) for n in shown), default=1)
         return _Precision(significant, min((int(n.as_tuple().exponent) for n in shown), default=0))
 
@@ -119,72 +114,32 @@ def _mirror_triangle(numbers: dict[Place, Decimal], made: CaseSet) -> None:
 
 class _Sheet:
     def __init__(self, path: Path, made: CaseSet) -> None:
-        self.path, self.made = path, made
+        self.made, (first, output) = made, next(iter(made.contract.outputs.items()))
         self.shapes = {case.number: made.contract.shapes(case.arguments) for case in made.cases}
-        self.lines = read_limited(path).split("\n")
+        needed = ["case", *(_LONG if output.axes else [first])]
 
-    def error(self, line: int, problem: str) -> InputError:
-        return InputError(f"{self.path}, line {line}: {problem}")
+        def is_header(header: list[str]) -> bool:
+            return set(needed) <= set(header) or {"case", *_LONG} <= set(header)
+
+        self.sheet = Sheet(
+            path, LARGEST_FILE, is_header, f"{', '.join(needed)}, as the template has"
+        )
+        self.error = self.sheet.error
 
     def cells(self) -> dict[Place, _Cell]:
         found: dict[Place, _Cell] = {}
-        marks: dict[str, _Cell] = {}
-        for line, row in self._rows():
+        used = ("case", *_LONG, *self.made.contract.outputs)
+        positions = {name: self.sheet.position(name) for name in used if name in self.sheet.header}
+        for line, cells in self.sheet.rows():
+            row = {name: cells[position].strip().lower() for name, position in positions.items()}
             for place, text in self._entries(line, row):
-                cell = _Cell(line, self._number(line, text))
+                cell = _Cell(
+                    line, text if _NO_NUMBER.fullmatch(text) else self.sheet.number(line, text)
+                )
                 earlier = found.setdefault(place, cell)
                 if earlier.text != cell.text:
                     raise self.error(line, f"this answer differs from that on line {earlier.line}")
-                marks.update({mark: cell for mark in ".," if mark in text and text != "."})
-        if len(marks) == 2:
-            problem = (
-                f"{marks[','].text} has a comma, but line {marks['.'].line} has a decimal point"
-            )
-            raise self.error(
-                marks[","].line, f"{problem}; use one mark, and no thousands separator"
-            )
         return found
-
-    def _rows(self) -> Iterator[tuple[int, dict[str, str]]]:
-        start, separator, header = self._header()
-        for line, text in enumerate(self.lines[start:], start + 1):
-            cells = self._split(line, text, separator)
-            if any(cells[len(header) :]):
-                raise self.error(
-                    line,
-                    f"there are {len(cells)} cells under {len(header)} headings; look for a "
-                    "decimal comma without quotes, or for row names without a heading",
-                )
-            if any(cells) and cells != header and not cells[0].startswith("#"):
-                yield line, dict(zip(header, cells + [""] * len(header), strict=False))
-
-    def _split(self, line: int, text: str, separator: str) -> list[str]:
-        text = text.strip() if separator == " " else text
-        try:
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-        except csv.Error as error:
-            raise self.error(line, str(error)) from None
-        return [cell.strip().lower() for cell in cells]
-
-    def _header(self) -> tuple[int, str, list[str]]:
-        first = next(iter(self.made.contract.outputs))
-        is_wide = not self.made.contract.outputs[first].axes
-        for line, text in enumerate(islice(self.lines, _HEADER_WITHIN), 1):
-            for separator in _SEPARATORS:
-                header = self._split(line, text, separator)
-                if "case" in header and (
-                    set(_LONG) <= set(header) or (is_wide and first in header)
-                ):
-                    used = ("case", *_LONG, *self.made.contract.outputs)
-                    for name in (name for name in used if header.count(name) > 1):
-                        raise self.error(line, f"there are two columns named {name}")
-                    return line, separator, header
-        if any("\0" in text for text in self.lines[:_HEADER_WITHIN]):
-            raise InputError(f"{self.path} is UTF-16 or not text; save it as CSV in UTF-8")
-        needed = ", ".join(["case", *([first] if is_wide else _LONG)])
-        raise InputError(
-            f"{self.path} has no header with the columns {needed}, as the template has"
-        )
 
     def _entries(self, line: int, row: Mapping[str, str]) -> Iterator[tuple[Place, str]]:
         case = self._case(line, row["case"])
@@ -214,16 +169,6 @@ class _Sheet:
         if not 1 <= index <= size:
             raise self.error(line, f"{axis} is {row[axis][:40]!r}, and must be from 1 to {size}")
         return index - 1
-
-    def _number(self, line: int, text: str) -> str:
-        if _NO_NUMBER.fullmatch(text):
-            return text
-        plain = text.replace("−", "-").replace("d", "e")  # Fortran writes 1.5D-3
-        if len(plain) > _LONGEST_NUMBER or not _NUMBER.fullmatch(plain):
-            raise self.error(
-                line, f"{text[:40]!r} is not a plain number, such as -0.125 or 1.25e-4"
-            )
-        return plain if math.isfinite(float(plain.replace(",", "."))) else "inf"
 
 
 def _whole(text: str) -> int:

@@ -75,6 +75,8 @@ def _by_name(returned: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, 
     first, *others = shapes
     if isinstance(returned, Mapping):
         named = {str(key).lower(): value for key, value in returned.items()}
+        if first == "shrinkage" and "values" in named:  # as etaproof's own result has it
+            named[first] = named["values"]
         if first not in named:
             raise _Misshapen(f"returned {_quoted(list(named))}, and nothing named {first!r}")
         given = {name: named[name] for name in others if named.get(name) is not None}

@@ -4,7 +4,7 @@ import csv
 import hashlib
 import io
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -23,6 +23,7 @@ from etaproof.conformance.settings import Settings
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.evaluation import Undefined
 from etaproof.publishing.files import write_folder
+from etaproof.readers.tables import read_limited
 
 FORMAT_VERSION = 1
 MANIFEST = "cases.json"
@@ -50,19 +51,25 @@ class CaseSet:
         return f"{self.tag}-{case.number}"
 
 
-def write_cases(contract: str, folder: str | Path, *, seed: int = 0) -> CaseSet:
+def write_cases(
+    contract: str,
+    folder: str | Path,
+    *,
+    seed: int = 0,
+    progress: Callable[[Sequence[Case]], Iterable[Case]] = iter,
+) -> CaseSet:
     """Write the inputs, an empty sheet for the answers and, apart, the certified values."""
     named = contract_named(contract)
     made = CaseSet(named, Settings(seed).seed, named.plan(seed))
     header = {"format_version": FORMAT_VERSION, "contract": named.name, "seed": seed}
     header["sha256"] = made.digest
-    certified = [_certified(named, case) for case in made.cases]
+    certified = [_certified(named, case) for case in progress(made.cases)]
     blanks = [{k: np.full(v, "") for k, v in named.shapes(c.arguments).items()} for c in made.cases]
     records = [{"id": made.id_of(case), **_record(case)} for case in made.cases]
     values = [
         {"id": made.id_of(c), **listed(v)} for c, v in zip(made.cases, certified, strict=True)
     ]
-    convention = {"convention": str(named.convention)} if hasattr(named, "convention") else {}
+    convention = {"convention": str(named.convention)} if named.conventions else {}
     files = {
         MANIFEST: _json(header, records),
         "inputs.csv": _table(made, "argument", [case.arguments for case in made.cases]),
@@ -79,7 +86,7 @@ def read_cases(folder: Path) -> CaseSet:
     if not path.is_file():
         raise InputError(f"{folder} has no {MANIFEST}; it must be a folder that `cases` wrote")
     try:
-        stored = json.loads(read_limited(path))
+        stored = json.loads(read_limited(path, LARGEST_FILE))
         if stored["format_version"] != FORMAT_VERSION:
             version = stored["format_version"]
             raise InputError(
@@ -96,17 +103,6 @@ def read_cases(folder: Path) -> CaseSet:
         raise InputError(f"{path} is not a case set: {type(error).__name__}: {error}") from None
 
 
-def read_limited(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as stream:
-            text = stream.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    if len(text) > LARGEST_FILE:
-        raise InputError(f"{path} is larger than the limit of {LARGEST_FILE:,} characters")
-    return text
-
-
 def _record(case: Case) -> dict[str, Any]:
     record = {"number": case.number, "family": case.family, "grade": case.grade}
     record["arguments"] = listed(case.arguments)
@@ -116,7 +112,7 @@ def _record(case: Case) -> dict[str, Any]:
 
 
 def _case(contract: Contract, record: Mapping[str, Any]) -> Case:
-    arguments = {name: np.array(record["arguments"][name], float) for name in contract.arguments}
+    arguments = {name: np.array(record["arguments"][name]) for name in contract.arguments}
     for name, value in arguments.items():
         if (
             not value.size and contract.arguments[name].axes == "nd"
@@ -133,6 +129,8 @@ def _digest(*content: Any) -> str:
 
 def _certified(contract: Contract, case: Case) -> dict[str, Any]:
     """For the inputs as they are printed, not for the nearest binary floats."""
+    if contract.is_searched:
+        return contract.searched_digits(case.arguments, CERTIFIED_DIGITS)
     as_printed = np.vectorize(lambda value: Fraction(repr(float(value))), otypes=[object])
     points = contract.points({name: as_printed(value) for name, value in case.arguments.items()})
     shapes, divide = contract.shapes(case.arguments), Context(CERTIFIED_DIGITS).divide

@@ -9,12 +9,13 @@ from etaproof.conformance.contracts import contract_named
 from etaproof.conformance.contracts.base import Contract
 from etaproof.conformance.judging import Judge
 from etaproof.conformance.report import Counterexample, Report, Source, hashes_of
-from etaproof.conformance.settings import SECONDS, Settings, require_timeout
+from etaproof.conformance.settings import SECONDS, Settings
 from etaproof.conformance.shrinking import shrunk
 from etaproof.conformance.targets import Target
 from etaproof.conformance.targets.function import FunctionTarget
 from etaproof.conformance.targets.program import ProgramTarget
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.time_limit import require_timeout
 
 Progress = Callable[[Sequence[Case]], Iterable[Case]]
 # A smaller input would be judged after other calls, so it would not show the same thing.

@@ -1,16 +1,11 @@
-"""Which shrinkage convention a set of answers follows, and which tools follow it."""
+"""The shrinkage conventions, and which tools follow each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
-
-from etaproof.conformance.answers import Answer
-from etaproof.conformance.cases import Case
-from etaproof.conformance.contracts.families import TELLING
 from etaproof.derivations.errors import InputError
-from etaproof.numerics.summaries import CHOICES, Convention, choices_named, shrinkage
+from etaproof.numerics.summaries import CHOICES, Convention, choices_named
 
 EVERY_CONVENTION = tuple(Convention(*words) for words in product(*CHOICES.values()))  # type: ignore[arg-type]
 
@@ -75,23 +70,3 @@ def allowed_by(expect: str) -> list[Convention]:
     if not words or not allowed:
         raise InputError(f"expect: no convention is {expect!r}")
     return allowed
-
-
-def nearest(
-    candidates: Sequence[Convention], cases: Sequence[Case], answers: Mapping[int, Answer]
-) -> Convention:
-    """The one that agrees with the most digits. This only proposes: the exact reference judges."""
-    telling = [
-        (case.arguments, answer.values["shrinkage"])
-        for case in cases
-        if case.family in TELLING and not (answer := answers[case.number]).trouble
-    ]
-
-    def misfit(convention: Convention) -> float:
-        total = 0.0
-        for arguments, given in telling:
-            own = shrinkage(arguments["etas"], arguments["omega"], convention).values
-            total += np.log(np.abs(given - own) + 1e-9).sum()
-        return total
-
-    return min(candidates, key=misfit)

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from etaproof.conformance import conventions
+import numpy as np
+
 from etaproof.conformance.answers import Answer
 from etaproof.conformance.cases import Case, listed
 from etaproof.conformance.contracts.base import Contract
@@ -15,8 +16,6 @@ from etaproof.conformance.report import Counterexample, Report, Source
 from etaproof.conformance.requirements import COMPLETE, Finding, examine, requirements
 from etaproof.conformance.settings import Settings
 from etaproof.conformance.trials import Trial
-from etaproof.derivations.errors import InputError
-from etaproof.numerics.summaries import Convention
 
 
 class Judge:
@@ -26,14 +25,9 @@ class Judge:
         self, contract: Contract, settings: Settings, *, needs_every_case: bool = False
     ) -> None:
         self.contract, self.settings, self._needs_every_case = contract, settings, needs_every_case
-        if settings.expect is not None and contract.name != "shrinkage":
-            raise InputError("expect names a shrinkage convention; only that contract has any")
         expect = settings.expect
-        self._allowed = (
-            conventions.EVERY_CONVENTION if expect is None else conventions.allowed_by(expect)
-        )
-        self._convention: Convention | None = None
-        self._own_convention: Convention | None = None
+        self._allowed = contract.conventions if expect is None else contract.allowed_by(expect)
+        self._own_convention: Any = None
         self._references: dict[int, Reference] = {}
         self._returned: set[str] = set()
         self.ordinary: list[Trial] = []
@@ -42,7 +36,7 @@ class Judge:
 
     def prepare(self, cases: Sequence[Case]) -> None:
         """Compute the right answers now, while a program is still starting."""
-        for case in cases if self.contract.name != "shrinkage" else ():  # those await a convention
+        for case in () if self.contract.conventions else cases:  # those await a convention
             self._reference(case)
 
     def _reference(self, case: Case) -> Reference:
@@ -56,9 +50,11 @@ class Judge:
         return self._references[case.number]
 
     def take_ordinary(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:
-        if self.contract.name == "shrinkage":
-            self._settle_convention(cases, answers)
         self._returned = {name for answer in answers.values() for name in answer.values}
+        if self.contract.conventions and self._returned >= self.contract.outputs.keys():
+            own = self._own_convention = self._nearest(self.contract.conventions, cases, answers)
+            chosen = own if own in self._allowed else self._nearest(self._allowed, cases, answers)
+            self.contract = self.contract.under(chosen)
         self.ordinary = self._trials(cases, answers)
         if any(trial.problem for trial in self.ordinary):
             from etaproof.conformance.faults.catalogue import ORDINARY
@@ -68,15 +64,23 @@ class Judge:
     def take_extreme(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:
         self.extreme = self._trials(cases, answers)
 
-    def _settle_convention(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:
-        from etaproof.conformance.contracts.shrinkage import ShrinkageContract
+    def _nearest(
+        self, candidates: Sequence[Any], cases: Sequence[Case], answers: Mapping[int, Answer]
+    ) -> Any:
+        """The convention that agrees best. This only proposes: the reference judges."""
+        contract, name = self.contract, list(self.contract.outputs)[-1]
+        telling = [
+            (case.arguments, answers[case.number].values[name])
+            for case in cases
+            if contract.telling is None or case.family in contract.telling
+            if not answers[case.number].trouble and name in answers[case.number].values
+        ]
 
-        own = self._own_convention = conventions.nearest(
-            conventions.EVERY_CONVENTION, cases, answers
-        )
-        is_allowed = own in self._allowed
-        self._convention = own if is_allowed else conventions.nearest(self._allowed, cases, answers)
-        self.contract = ShrinkageContract(self._convention)
+        def misfit(convention: Any) -> float:
+            gaps = (given - contract.ours_under(convention, own)[name] for own, given in telling)
+            return sum(float(np.log(np.abs(gap) + 1e-9).sum()) for gap in gaps)
+
+        return min(candidates, key=misfit)
 
     def _trials(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> list[Trial]:
         trials = []
@@ -123,7 +127,7 @@ class Judge:
             weaknesses=[] if self.settings.strict else weaknesses,
             counterexample=counterexample,
             convention=convention,
-            tools=conventions.tools_using(convention) if convention else [],
+            tools=self.contract.tools_using(convention) if convention else [],
             notes=self._notes(),
         )
 
@@ -139,13 +143,15 @@ class Judge:
     def _verdict(self, findings: list[Finding]) -> tuple[Any, str]:
         if failed := [finding.name for finding in findings if finding.verdict == "fault"]:
             return "fault", f"it does not meet: {', '.join(failed)}"
+        if self.settings.expect is not None and self._own_convention is None and self._returned:
+            return "undecided", "the result that the expected convention is about was not returned"
         if open_ := [finding for finding in findings if finding.verdict == "undecided"]:
             return "undecided", open_[0].detail
         count = len(self.ordinary + self.extreme * self.settings.strict)
         reason = f"it meets every requirement in {count} cases"
         if unchecked := self.contract.outputs.keys() - self._returned:
             reason += f"; {', '.join(unchecked)} was not returned, so it was not checked"
-        is_open = self._convention is not None and self.settings.expect is None
+        is_open = self._own_convention is not None and self.settings.expect is None
         return "convention" if is_open else "pass", reason
 
     def _notes(self) -> list[str]:
@@ -160,7 +166,7 @@ class Judge:
                 f"{first.answer.printed.strip()[:200]}"
             )
         if self.settings.digits:
-            notes.append(f"Tolerances were widened on request, to {self.settings.digits} digits.")
+            notes.append(f"The tolerance was set on request, to {self.settings.digits} digits.")
         if stopped := [t for t in self.extreme if t.answer.trouble in ("crashed", "timed out")]:
             notes.append(f"In extreme case {stopped[0].case.number}, it {stopped[0].answer.detail}")
         return notes

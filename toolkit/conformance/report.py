@@ -12,7 +12,6 @@ from etaproof.conformance.faults.diagnosis import Cause
 from etaproof.conformance.requirements import Finding
 from etaproof.conformance.settings import Settings
 from etaproof.conformance.trials import Trial
-from etaproof.numerics.summaries import Convention
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,8 @@ class Report:
     weaknesses: Sequence[Cause]
     """Known faults beyond the ordinary range, where they do not count."""
     counterexample: Counterexample | None
-    convention: Convention | None
+    convention: Any
+    """A Convention for shrinkage, a covariance's definition for an individual fit, or None."""
     tools: Sequence[str]
     notes: Sequence[str]
 

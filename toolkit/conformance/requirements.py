@@ -140,8 +140,8 @@ def _has_limit(contract: Contract, case: Case) -> bool:
     return bool(contract.limit(case))
 
 
-def _answers(trial: Trial, _: Trials) -> Mark:
-    return _mark(not trial.answer.trouble)
+def _answers(trial: Trial, _: Trials) -> Mark | None:
+    return _mark(not trial.answer.trouble) if trial.reference.values else None
 
 
 def _accurate(name: str, trial: Trial, _: Trials) -> Mark | None:

@@ -29,11 +29,3 @@ class Settings:
     def as_keywords(self) -> str:
         """The options, other than the seed, as they would follow other arguments in a call."""
         return "".join(f", {k}={v!r}" for k, v in vars(self).items() if v and k != "seed")
-
-
-def require_timeout(seconds: float) -> float:
-    if not (isinstance(seconds, (int, float)) and 0 < seconds <= 1e6):
-        raise InputError(
-            f"timeout must be a positive number of seconds, up to 1e6, not {seconds!r}"
-        )
-    return seconds

@@ -64,21 +64,24 @@ def _simpler(contract: Contract, arguments: Arguments) -> Iterator[Arguments]:
     """Fewer numbers first, then shorter ones, then plainer ones."""
     axes = {name: argument.axes for name, argument in contract.arguments.items()}
     for axis, size in contract.sizes(arguments).items():
+        if contract.is_searched and axis != "n":  # the model fixes its other sizes
+            continue
         everything = np.arange(size)
         keeps = [everything[:k] for k in (1, 2, 3, size // 2)] + [everything[size // 2 :]]
         keeps += [np.delete(everything, i) for i in range(size if size <= 12 else 0)]
         for keep in (keep for keep in keeps if 0 < len(keep) < size):
             yield {name: _taken(value, axes[name], axis, keep) for name, value in arguments.items()}
+    free = {k: v for k, v in arguments.items() if not contract.arguments[k].is_fixed}
     for places in (1, 2, 3):
-        yield from _if_changed(arguments, {k: typed(v, places) for k, v in arguments.items()})
-    for name, value in arguments.items():
+        yield from _if_changed(arguments, {k: typed(v, places) for k, v in free.items()})
+    for name, value in free.items():
         if _cost(value) > 2 * value.size:
             whole = [np.ones(value.shape), np.arange(1.0, value.size + 1).reshape(value.shape)]
             if axes[name] == "dd":
                 whole = [np.eye(len(value)), np.diag(value.diagonal()), np.eye(len(value)) + 1]
             for other in (*whole, typed(value, 1), typed(value, 2), typed(value, 3)):
                 yield from _if_changed(arguments, {name: other})
-    for name, value in arguments.items():
+    for name, value in free.items() if not contract.is_searched else ():  # too slow to try
         for index in product(*map(range, value.shape)):
             for number in _plainer(float(value[index])):
                 changed = value.copy()

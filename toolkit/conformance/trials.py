@@ -63,7 +63,8 @@ class Trial:
         if self.answer.is_unknown:
             return None
         if not self.reference.values:
-            return None if self.answer.trouble in ("raised", "not finite") else "no refusal"
+            is_excused = self.case.is_ordinary or self.answer.trouble in ("raised", "not finite")
+            return None if is_excused else "no refusal"
         if self.answer.trouble or self.wrong:
             return self.answer.trouble or "wrong"
         return "modified" if self.answer.modified else None

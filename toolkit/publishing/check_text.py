@@ -1,6 +1,5 @@
 """A check's report as plain text."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,14 +8,9 @@ import numpy as np
 from etaproof.conformance.faults.diagnosis import Cause
 from etaproof.conformance.report import Counterexample, Report
 from etaproof.numerics.inputs import Floats
+from etaproof.publishing.plain import printable
 
 _WIDTH, _MOST_SHOWN = 100, 150
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    """Without control characters, by which a target's words could work a terminal or break XML."""
-    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
 
 
 def check_text(report: Report) -> str:
@@ -76,7 +70,7 @@ def _number(value: object, places: int) -> str:
     array = np.asarray(value)
     if array.ndim:
         return f"[{', '.join(_number(part, places) for part in array)}]"
-    return f"{float(array):.{places}g}"
+    return str(array) if array.dtype.kind == "U" else f"{float(array):.{places}g}"
 
 
 def _arguments(values: Mapping[str, Floats]) -> Iterator[str]:

@@ -16,7 +16,8 @@ from etaproof.conformance.report import Counterexample, Report
 from etaproof.conformance.trials import Trial, as_digits
 from etaproof.derivations.proving import settle
 from etaproof.publishing import SCHEMA_VERSION
-from etaproof.publishing.check_text import counterexample_lines, printable, unexplained
+from etaproof.publishing.check_text import counterexample_lines, unexplained
+from etaproof.publishing.plain import printable
 from etaproof.publishing.proof_text import proof_json
 
 SCOPE = (
@@ -48,11 +49,7 @@ def evidence(report: Report) -> dict[str, Any]:
         "notes": list(report.notes),
         "digits": _rounded(report.digits),
         "ordinary_range": contract.ordinary_range,
-        "tolerance": (
-            f"{report.trials[0].reference.least:g} of the result's scale, plus {SAFETY} times the "
-            "typical rounding error of the least accurate proved form. For extreme cases, that "
-            "error is replaced by the change that one ulp in the inputs causes."
-        ),
+        "tolerance": _tolerance(report),
         "requirements": [
             {
                 "name": finding.name,
@@ -121,6 +118,16 @@ def junit_xml(facts: Mapping[str, Any]) -> str:
     ElementTree.indent(root)
     xml: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return xml.decode() + "\n"
+
+
+def _tolerance(report: Report) -> str:
+    least = f"{report.trials[0].reference.least:g} of the result's scale"
+    if report.contract.is_searched:
+        return f"{least}. The reference is the best mode that a search from many starts found."
+    return (
+        f"{least}, plus {SAFETY} times the typical rounding error of the least accurate proved "
+        "form. For extreme cases, that gives way to the change that one ulp in the inputs causes."
+    )
 
 
 def _causes(causes: Sequence[Cause]) -> list[dict[str, Any]]:

@@ -54,13 +54,21 @@ def _from_frame(data: Any, wanted: set[str], states: Mapping[str, str]) -> Table
         numbers = np.full(len(texts), np.nan)
         for row, text in enumerate(texts):
             try:
-                numbers[row] = np.nan if text in _MISSING else float(states.get(text, text) if name == "CMT" else text)
+                numbers[row] = (
+                    np.nan
+                    if text in _MISSING
+                    else float(states.get(text, text) if name == "CMT" else text)
+                )
             except ValueError:
-                raise InputError(f"{place(row)}: {name} is {text[:40]!r}, which is no number") from None
+                raise InputError(
+                    f"{place(row)}: {name} is {text[:40]!r}, which is no number"
+                ) from None
         return numbers
 
     ids = ids if ids.dtype.kind in "iuf" else ids.astype(str)
-    absent = np.isnan(ids) if ids.dtype.kind in "iuf" else np.isin(np.char.lower(ids), list(_MISSING))
+    absent = (
+        np.isnan(ids) if ids.dtype.kind in "iuf" else np.isin(np.char.lower(ids), list(_MISSING))
+    )
     if absent.any():
         raise InputError(f"{place(int(absent.argmax()))}: ID is missing")
     return Table(ids, {k: converted(k, v) for k, v in arrays.items() if k in wanted}, place)
@@ -68,7 +76,9 @@ def _from_frame(data: Any, wanted: set[str], states: Mapping[str, str]) -> Table
 
 def _from_file(path: Path, wanted: set[str], states: Mapping[str, str]) -> Table:
     sheet = Sheet(path, LARGEST_FILE, lambda header: {"id", "dv"} <= set(header), "ID and DV")
-    positions = {k: sheet.position(k.lower()) for k in sorted(wanted | {"ID"}) if k.lower() in sheet.header}
+    positions = {
+        k: sheet.position(k.lower()) for k in sorted(wanted | {"ID"}) if k.lower() in sheet.header
+    }
     rows = sheet.rows()
     if sheet.header[0] == "c":  # NONMEM users' way to leave a record out
         rows = (row for row in rows if row[1][0].strip().upper() != "C")
@@ -82,10 +92,14 @@ def _from_file(path: Path, wanted: set[str], states: Mapping[str, str]) -> Table
             if name == "ID":
                 ids += _ids(sheet, lines, texts)
             if name in wanted:
-                parts[name].append(_numbers(sheet, name, lines, texts, states if name == "CMT" else {}))
+                parts[name].append(
+                    _numbers(sheet, name, lines, texts, states if name == "CMT" else {})
+                )
     columns = {name: np.concatenate(arrays) for name, arrays in parts.items()}
     line_numbers = columns.pop("").astype(int)
-    return Table(np.array(ids, dtype=object), columns, lambda row: f"{path}, line {line_numbers[row]}")
+    return Table(
+        np.array(ids, dtype=object), columns, lambda row: f"{path}, line {line_numbers[row]}"
+    )
 
 
 def _ids(sheet: Sheet, lines: Sequence[int], texts: Sequence[str]) -> list[str]:
@@ -103,9 +117,13 @@ def _numbers(
     first_lines = dict(zip(reversed(texts), reversed(lines), strict=True))
     for text, line in reversed(first_lines.items()):
         word = text.strip().lower()
-        known[text] = np.nan if word in _MISSING else float(sheet.number(line, words.get(word, text)))
+        known[text] = (
+            np.nan if word in _MISSING else float(sheet.number(line, words.get(word, text)))
+        )
     commas = [text for text in known if "," in text]
     if commas and all(_THOUSANDS.fullmatch(text.strip()) for text in commas):
         problem = f"in {name}, {commas[0]} may have a decimal comma or a thousands separator"
-        raise sheet.error(first_lines[commas[0]], f"{problem}; write it with a point, or without a mark")
+        raise sheet.error(
+            first_lines[commas[0]], f"{problem}; write it with a point, or without a mark"
+        )
     return np.array([known[text] for text in texts])

@@ -54,9 +54,15 @@ def _built(tree: Any, depth: int) -> Any:
     parts = [_built(child, depth + 1) for child in tree.children]
     try:
         built = _RULES[tree.data](*parts)
+    except InputError:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"the formula has no value: {error}") from None
-    if isinstance(built, sp.Expr) and built.is_number and not (built.is_Rational or _is_float(built)):
+    if (
+        isinstance(built, sp.Expr)
+        and built.is_number
+        and not (built.is_Rational or _is_float(built))
+    ):
         raise InputError("a part of the formula is a constant with no finite real value")
     return built
 

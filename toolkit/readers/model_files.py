@@ -45,7 +45,7 @@ class _Reader:
         self.places: dict[str, str] = {}
 
     def place(self, table: str, key: str) -> str:
-        """TOML's parser keeps no lines, so the key is looked for again under its table's heading."""
+        """TOML's parser keeps no lines, so the key is looked for under its table's heading."""
         current = ""
         for number, line in enumerate(self.lines, 1):
             if heading := re.match(r"\s*\[\s*([\w.]+)\s*\]", line):
@@ -61,16 +61,24 @@ class _Reader:
             yield
         except InputError as error:
             is_placed = str(error).startswith(str(self.path))
-            raise InputError(str(error) if is_placed else f"{self.place(table, key)}: {error}") from None
+            raise InputError(
+                str(error) if is_placed else f"{self.place(table, key)}: {error}"
+            ) from None
 
-    def table(self, content: Any, name: str, allowed: Collection[str] | None = None) -> dict[str, Any]:
+    def table(
+        self, content: Any, name: str, allowed: Collection[str] | None = None
+    ) -> dict[str, Any]:
         """Where the keys are fixed, their letter case does not matter."""
         if not isinstance(content, dict):
             raise InputError(f"{self.place('', name)}: {name} must be a table, [{name}]")
         for key in content if allowed is not None else ():
             if allowed is not None and key.lower() not in allowed:
-                raise InputError(f"{self.place(name, key)}: {key} is not one of {', '.join(allowed)}")
-        return content if allowed is None else {key.lower(): value for key, value in content.items()}
+                raise InputError(
+                    f"{self.place(name, key)}: {key} is not one of {', '.join(allowed)}"
+                )
+        return (
+            content if allowed is None else {key.lower(): value for key, value in content.items()}
+        )
 
     def formulas(self, content: Mapping[str, Any], table: str) -> dict[str, Expression]:
         built = {}
@@ -90,24 +98,49 @@ class _Reader:
         top = self.table(content, "", ("format", "data", "prediction", "covariates", *_TABLES))
         if top.get("format") != FORMAT_VERSION:
             found = f"has format {top['format']!r}" if "format" in top else "states no format"
-            raise InputError(f"{self.path} {found}; this etaproof reads `format = {FORMAT_VERSION}`")
+            raise InputError(
+                f"{self.path} {found}; this etaproof reads `format = {FORMAT_VERSION}`"
+            )
         for needed in ("omega", "error"):
             if needed not in top:
                 raise InputError(f"{self.path} has no [{needed}] table")
-        parts = {k: self.formulas(self.table(top.get(k, {}), k), k) for k in ("parameters", "odes", "initial")}
+        parts: dict[str, Any] = {
+            k: self.formulas(self.table(top.get(k, {}), k), k)
+            for k in ("parameters", "odes", "initial")
+        }
         if "prediction" in parts["parameters"] or "prediction" in parts["odes"]:
-            raise InputError(f"{self.places['prediction']}: prediction belongs above the first [table]")
+            raise InputError(
+                f"{self.places['prediction']}: prediction belongs above the first [table]"
+            )
         prediction = self._structure(top, parts)
         etas, omega = self._omega(self.table(top["omega"], "omega"), "omega")
         dosing = {
-            state: Dosing(**self.formulas(self.table(keys, f"dosing.{state}", vars(Dosing())), f"dosing.{state}"))
+            state: Dosing(
+                **self.formulas(
+                    self.table(keys, f"dosing.{state}", vars(Dosing())), f"dosing.{state}"
+                )
+            )
             for state, keys in self.table(top.get("dosing", {}), "dosing").items()
         }
-        rest = {"error": self._error(top["error"]), "occasions": self._occasions(top.get("occasions"))}
+        rest: dict[str, Any] = {
+            "error": self._error(top["error"]),
+            "occasions": self._occasions(top.get("occasions")),
+        }
         try:
-            model = Model(etas, omega, prediction, dosing=dosing, covariates=top.get("covariates", "next"), places=self.places, **parts, **rest)  # type: ignore[arg-type]
+            model = Model(
+                etas,
+                omega,
+                prediction,
+                dosing=dosing,
+                covariates=top.get("covariates", "next"),
+                places=self.places,
+                **parts,
+                **rest,
+            )
         except InputError as error:
-            raise InputError(str(error) if str(error).startswith(str(self.path)) else f"{self.path}: {error}") from None
+            raise InputError(
+                str(error) if str(error).startswith(str(self.path)) else f"{self.path}: {error}"
+            ) from None
         return ModelFile(model, self.path.parent / str(top["data"]) if "data" in top else None)
 
     def _structure(self, top: Mapping[str, Any], parts: dict[str, Any]) -> Expression:
@@ -129,12 +162,12 @@ class _Reader:
         return sp.Symbol("prediction")
 
     def _omega(self, content: Mapping[str, Any], table: str) -> tuple[list[str], Any]:
-        """A variance for each eta, or a list: its covariances with those before it, then its own."""
+        """For each eta its variance, or its covariances with those before it and then that."""
         omega = np.zeros((len(content), len(content)))
         for i, (name, given) in enumerate(content.items()):
             row = given if isinstance(given, list) else [given]
             if not 1 <= len(row) <= i + 1 or not all(type(entry) in (int, float) for entry in row):
-                problem = f"{name} must be a variance, or a list of at most {i + 1} numbers that ends in it"
+                problem = f"{name} must be a variance, or up to {i + 1} numbers that end in it"
                 raise InputError(f"{self.place(table, name)}: {problem}")
             omega[i, i + 1 - len(row) : i + 1] = omega[i + 1 - len(row) : i + 1, i] = row
             self.places[name] = self.place(table, name)

@@ -1,7 +1,6 @@
 """Delimited text as people save it."""
 
 import csv
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -37,7 +36,7 @@ class Sheet:
         self.path, self._text = path, read_limited(path, limit)
         self._marks: dict[str, tuple[int, str]] = {}
         lines = islice(self._lines(), _HEADER_WITHIN)
-        for self.header_line, line in enumerate(lines, 1):  # noqa: B020
+        for self.header_line, line in enumerate(lines, 1):
             for self._separator in _SEPARATORS:
                 cells = next(self._split([line.lstrip("#")]), (0, []))[1]
                 self.header = [cell.strip().lower() for cell in cells]
@@ -54,7 +53,7 @@ class Sheet:
         return self.header.index(name)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """With their line numbers, and as wide as the header. Comments and blank rows are left out."""
+        """With line numbers, and as wide as the header; without comments and blank rows."""
         width = len(self.header)
         for count, cells in self._split(islice(self._lines(), self.header_line, None)):
             line = self.header_line + count
@@ -70,16 +69,23 @@ class Sheet:
                 if not any(map(str.strip, cells)):
                     continue
                 if self._separator == " ":
-                    raise self.error(line, f"there are only {len(cells)} cells under {width} headings")
+                    raise self.error(
+                        line, f"there are only {len(cells)} cells under {width} headings"
+                    )
                 cells = (cells + [""] * width)[:width]
-            if cells[-1].strip().lower() != self.header[-1] or [c.strip().lower() for c in cells] != self.header:
+            if (
+                cells[-1].strip().lower() != self.header[-1]
+                or [c.strip().lower() for c in cells] != self.header
+            ):
                 yield line, cells
 
     def number(self, line: int, text: str) -> str:
         """A cell's number with a decimal point. A file must keep to one decimal mark."""
         plain = text.strip().lower().replace("−", "-").replace("d", "e")  # Fortran writes 1.5D-3
         if len(plain) > _LONGEST_NUMBER or not NUMBER.fullmatch(plain):
-            raise self.error(line, f"{text[:40]!r} is not a plain number, such as -0.125 or 1.25e-4")
+            raise self.error(
+                line, f"{text[:40]!r} is not a plain number, such as -0.125 or 1.25e-4"
+            )
         self._marks.update({mark: (line, text) for mark in ".," if mark in plain})
         if len(self._marks) == 2:
             (at, example), (other, _) = self._marks[","], self._marks["."]

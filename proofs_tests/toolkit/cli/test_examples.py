@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+import etaproof
+
 
 @pytest.fixture
 def checked(cli, root):
@@ -64,3 +66,12 @@ def test_lme4s_ranef_and_condvar(checked, rscript):
     rscript("jsonlite", "lme4")
     facts = checked("linear", "--command", "Rscript examples/lme4_ranef.R")
     assert (facts["verdict"], list(facts["digits"])) == ("pass", ["mean", "cov"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("option", "causes"), [("", ["search-never-starts"]), ("interaction", [])])
+def test_nlmixr2s_posthoc_needs_interaction(rscript, root, option, causes):
+    rscript("jsonlite", "nlmixr2est")
+    command = ["Rscript", str(root / "examples" / "nlmixr2_posthoc.R"), option]
+    report = etaproof.check("individual", command=command, timeout=120)
+    assert (bool(report), report.causes[:1]) == (not causes, causes)

@@ -243,6 +243,8 @@ def test_a_folder_with_files_in_it_is_not_written_over(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["answers.csv"]
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", sorted(filter(Path.is_dir, STORED.iterdir())), ids=lambda folder: folder.name
+)
 def test_sets_stored_in_earlier_formats_are_still_graded(folder):
     assert grade(folder, folder / "answers.csv", strict=True).verdict == "pass"

@@ -158,3 +158,7 @@ def test_nothing_that_a_program_started_is_left_running(program, tmp_path):
 def test_a_command_that_cannot_start_is_bad_input(command):
     with pytest.raises(InputError):
         check("scalar", command=command)
+
+
+def test_parameters_with_the_contracts_names_may_come_in_any_order():
+    assert check("scalar", lambda omega2, *, s2, z: right.scalar_retained(z, s2, omega2))

@@ -1,5 +1,6 @@
 """Right implementations pass, and wrong ones fail and are named."""
 
+import fitting
 import numpy as np
 import pytest
 import right
@@ -51,6 +52,18 @@ def test_our_own_numerics_pass_strictly(contract, seed):
         return named.ours(dict(zip(named.arguments, map(np.asarray, arguments), strict=True)))
 
     assert check(contract, ours, seed=seed, strict=True)
+
+
+@seeds
+def test_an_independent_individual_fit_passes_and_its_covariance_is_named(seed):
+    report = check("individual", fitting.fitter(finish=fitting.with_hessian), seed=seed)
+    assert (report.verdict, report.convention) == ("convention", "hessian")
+
+
+def test_an_expected_covariance_must_be_returned_and_be_of_that_kind():
+    report = check("individual", fitting.fitter(finish=fitting.with_hessian), expect="expected")
+    assert (report.causes[0], report.convention) == ("other-convention", "hessian")
+    assert check("individual", fitting.fitter(), expect="expected").verdict == "undecided"
 
 
 def test_every_fault_in_the_catalogue_has_an_implementation_that_shows_it():
@@ -138,7 +151,7 @@ def test_fewer_digits_can_be_asked_for():
         (lambda: check("posterior"), "either a function or a command"),
         (lambda: check("posterior", "ebe.py"), "must be callable"),
         (lambda: check("posterior", lambda z: z), r"cannot take \(z, R, omega\)"),
-        (lambda: check("posterior", etaproof.posterior, expect="sd"), "only that contract"),
+        (lambda: check("posterior", etaproof.posterior, expect="sd"), "has none"),
         (lambda: check("posterior", etaproof.posterior, digits=1), "digits must be"),
         (lambda: check("posterior", etaproof.posterior, seed=-1), "seed must be"),
         (lambda: check("posterior", etaproof.posterior, timeout=0), "timeout must be"),

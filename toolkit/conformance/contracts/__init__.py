@@ -8,7 +8,7 @@ from etaproof.derivations.errors import InputError
 if TYPE_CHECKING:
     from etaproof.conformance.contracts.base import Contract
 
-NAMES = ("scalar", "posterior", "linear", "correlation", "shrinkage")
+NAMES = ("scalar", "posterior", "linear", "correlation", "shrinkage", "individual")
 
 
 def contract_name(name: str) -> str:

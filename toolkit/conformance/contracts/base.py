@@ -24,6 +24,8 @@ class Argument:
     symbol: Expression
     axes: str = ""
     """A letter for each axis: d counts etas, and n observations, points or subjects."""
+    is_fixed: bool = False
+    """It names or shapes the problem, so neither a neighbour nor shrinking changes it."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,30 @@ class Contract(ABC):
     bounds: Derivation | None = None
     least_tolerance = 1e-12
     """Of a result's scale. It leaves room for answers that travel as 15 digits."""
+
+    is_searched = False
+    """The reference comes from etaproof's own search, there being no formula for it."""
+    conventions: Sequence[Any] = ()
+    """The definitions of the last output that are all right, if there are several."""
+    convention: Any = None
+    telling: Sequence[str] | None = None
+    """The families that tell the conventions apart, if not all are needed."""
+
+    def allowed_by(self, expect: str) -> Sequence[Any]:
+        raise InputError(f"expect names a convention, and the {self.name} contract has none")
+
+    def under(self, convention: Any) -> "Contract":
+        return self
+
+    def ours_under(self, convention: Any, arguments: Arguments) -> Values:
+        return self.ours(arguments)
+
+    def tools_using(self, convention: Any) -> list[str]:
+        return []
+
+    def searched_digits(self, arguments: Arguments, digits: int) -> dict[str, Any]:
+        """Where `is_searched`: the outputs as text, to that many digits."""
+        return {}
 
     @abstractmethod
     def scales(self, arguments: Arguments, values: Values) -> Values:
@@ -123,7 +149,12 @@ class Contract(ABC):
             for base in bases[1 :: max(1, len(bases) // 8)]:
                 changed, transform = invariance.change(draws, base.arguments)
                 twin = Twin(invariance.name, base.number, transform)
-                add(invariance.name, "moderate", {k: typed(v) for k, v in changed.items()}, twin)
+                add(
+                    invariance.name,
+                    "moderate",
+                    {k: v if v.dtype.kind == "U" else typed(v) for k, v in changed.items()},
+                    twin,
+                )
         for base in (bases[0], bases[2], bases[len(bases) // 2 - 1]):
             same = np.eye(self.sizes(base.arguments).get("d", 1))
             again = Twin("call-order", base.number, same)
@@ -137,6 +168,8 @@ class Contract(ABC):
     def _neighbours(self, arguments: Arguments) -> Iterator[Arguments]:
         """Arguments that differ in one number, which a cache with too short a key confuses."""
         for name, value in arguments.items():
+            if self.arguments[name].is_fixed:
+                continue
             is_covariance = self.arguments[name].axes == "dd"
             last = (-1,) * value.ndim
             for index, factor in ((last, 1.000001), (last[1:] + (0,)[: value.ndim], 0.97)):

@@ -65,7 +65,8 @@ def _any_scale(draws: Draws, n: int, turn: int) -> Arguments:
 def _offset(draws: Draws, n: int, turn: int) -> Arguments:
     x, y = _cloud(draws, n)
     offset = (10, -100, FARTHEST_OFFSET)[turn % 3] * 0.99
-    return _pair(x + offset * x.std(), y + offset * y.std() * (turn % 2))
+    unit = (1.0, 1e-6, 1e6)[turn // 3 % 3]
+    return _pair(unit * (x + offset * x.std()), unit * (y + offset * y.std() * (turn % 2)))
 
 
 def _far_offset(draws: Draws, n: int, turn: int) -> Arguments:
@@ -128,7 +129,7 @@ class CorrelationContract(Contract):
             Family("small and large units", "hard", (5, 9, 20) * 3, _scaled(1e-6, 1.0, 1e6)),
             Family("offsets", "hard", (4, 10) * 3 + (50,) * 3, _offset),
             Family("strong and faint", "hard", (3, 4, 10, 30, 7, 8, 20, 12) * 2, _strong_or_faint),
-            Family("an outlier", "hard", (5, 40) * 4 + (200,), _outlier),
+            Family("an outlier", "hard", (5, 40) * 4 + (200, 1200), _outlier),
             Family("zeros and ties", "hard", (3, 5, 8, 5, 20, 30, 12, 8), _ties),
             Family(FAR_OFFSETS, "extreme", (4, 10) * 3, _far_offset),
             Family(FAR_UNITS, "extreme", (6,) * 9, _scaled(1e-200, 1e100, 1e200)),

@@ -9,3 +9,4 @@ FAR_OFFSETS, CONSTANT = "huge offsets", "a constant column"
 
 TELLING = ("round numbers", "zero etas", "negative shrinkage")
 """Between them, these tell every shrinkage convention from every other."""
+TWO_MODES = "two modes"

@@ -38,6 +38,8 @@ class Regime:
     digits: int = 12
     ties: int | None = None
     """Which pattern of exact zeros and ties to impose."""
+    rho: float | None = None
+    """The correlation of the data's errors, for two etas."""
 
     @property
     def variances(self) -> Floats:
@@ -93,8 +95,26 @@ def _outlying(draws: Draws, d: int, turn: int) -> Regime:
 
 
 def _near_zero(draws: Draws, d: int, turn: int) -> Regime:
-    omega = _usual(draws, d, _CORNERS[turn % 3])
-    return Regime(omega, draws.magnitudes(0.1, 10, d), (1e-6, 1e-3)[turn // 3 % 2])
+    ratios = draws.magnitudes(0.1, 10, d) if turn < 6 else np.full(d, MOST_RATIO)
+    return Regime(_usual(draws, d, _CORNERS[turn % 3]), ratios, (1e-6, 1e-3)[turn // 3 % 2])
+
+
+def _unlike_variances(draws: Draws, d: int, turn: int) -> Regime:
+    reach = (3e4, 1e5, MOST_VARIANCE)[turn % 3]
+    variances = np.geomspace(1 / reach, reach, d)[draws.order(d)]
+    return Regime(draws.covariance(variances, 0.7), draws.magnitudes(0.5, 2, d), least=0.7)
+
+
+def _one_correlation(draws: Draws, d: int, turn: int) -> Regime:
+    rho, variances = (0.998, -0.998, 1e-5, -1e-7)[turn % 4], draws.magnitudes(0.1, 1, 2)
+    ratios = draws.magnitudes(0.3, 3, 2)
+    if turn < 4:
+        return Regime(correlated(variances, rho), ratios)
+    return Regime(draws.covariance(variances), ratios, rho=rho)
+
+
+def correlated(variances: Floats, rho: float) -> Floats:
+    return np.where(np.eye(2), variances, rho * np.sqrt(variances.prod()))
 
 
 def _correlated(draws: Draws, d: int, turn: int) -> Regime:
@@ -149,7 +169,10 @@ _PATTERNS: tuple[tuple[str, Grade, Sequence[int], Pattern], ...] = (
     (named.VAGUE, "hard", (1, 1, 1, 2, 2, 2, 12, 6, 3), _at_ratio(MOST_RATIO)),
     ("mixed precision", "hard", (2, 2, 2, 3, 3, 4, 5, 8), _mixed),
     ("outlying data", "hard", (2, 3, 2) * 3 + (1, 1, 1, 1, 4, 6, 11), _outlying),
-    ("data near zero", "hard", (1, 2, 3, 3, 2, 1), _near_zero),
+    ("data near zero", "hard", (1, 2, 3, 3, 2, 1, 1), _near_zero),
+    ("many etas, far units", "hard", (LARGEST_D,) * 3, _at_ratio(1.0)),
+    ("unlike variances", "hard", (2, 2, 2, 3, 3), _unlike_variances),
+    ("correlations near 1, 0", "hard", (2,) * 8, _one_correlation),
     ("strong correlation", "hard", (2, 2, 3, 3, 5, 5, 10, 10), _correlated),
     ("zeros and ties", "hard", (1, 2, 3, 4, 2, 3, 3) * 3, _tied),
     (

@@ -55,6 +55,10 @@ def _special(draws: Draws, d: int, n: int, weight: float = 1.0) -> Arguments:
     return {k: typed(v * weight if k == "Z" else v) for k, v in arguments.items()}
 
 
+def _many_observations(draws: Draws, n: int, turn: int) -> Arguments:
+    return _special(draws, (8, 3, 1, 2)[turn % 4], n)
+
+
 def _growth_curve(draws: Draws, n: int, turn: int) -> Arguments:
     """A random intercept and slope, in the units of real measurements."""
     Z = np.column_stack([np.ones(n), np.arange(n) * draws.choice([0.5, 1.0, 7.0])])
@@ -91,11 +95,11 @@ class LinearContract(gaussian.GaussianContract):
             "mean": Output.of("d", linear.mean_forms),
             "cov": Output.of("dd", linear.woodbury, is_covariance=True),
         }
-        many = (50, MOST_OBSERVATIONS)
+        many = (40, 50, 70, MOST_OBSERVATIONS)
         self.families = [
             *gaussian.families(_subject),
             Family("growth curves", "hard", (2, 4, 10, 10), _growth_curve),
-            Family("many observations", "hard", many, lambda draws, n, _: _special(draws, 2, n)),
+            Family("many observations", "hard", many, _many_observations),
             Family(
                 "no information", "hard", (1, 3), lambda draws, d, _: _special(draws, d, 3, 0.0)
             ),

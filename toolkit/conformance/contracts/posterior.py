@@ -15,6 +15,8 @@ def subject(draws: Draws, regime: gaussian.Regime) -> Arguments:
     d = len(regime.omega)
     rank = max(1, d // 2) if regime.least < 0.1 else None
     R = draws.covariance(regime.variances * regime.ratios, regime.least, rank)
+    if regime.rho is not None:
+        R = gaussian.correlated(R.diagonal(), regime.rho)
     if regime.ties in (1, 3):
         R = np.diag(R.diagonal()) if regime.ties == 1 else regime.omega
     z = gaussian.with_ties(regime.reach * draws.sample(regime.omega + R), regime.ties)

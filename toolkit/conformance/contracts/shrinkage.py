@@ -1,6 +1,6 @@
 """(etas, omega) to one shrinkage figure an eta, under some convention."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from etaproof.conformance.cases import Arguments, Family, Values
 from etaproof.conformance.contracts import gaussian
 from etaproof.conformance.contracts.base import Argument, Contract, Invariance, Output
 from etaproof.conformance.contracts.families import FAR_UNITS, TELLING
+from etaproof.conformance.conventions import EVERY_CONVENTION, allowed_by, tools_using
 from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results import pearson, scalar, summaries
@@ -50,6 +51,20 @@ def _zero_etas(draws: Draws, d: int, turn: int) -> Arguments:
     return arguments
 
 
+def _awkward(draws: Draws, d: int, turn: int) -> Arguments:
+    """As many etas as subjects or more, equal subjects, an outlier, or an eta that is always 0."""
+    n = (d, 3, 8, 40, 8)[turn % 5]
+    arguments = _family(n, 0.6)(draws, d, 0)
+    etas = arguments["etas"]
+    if turn % 5 == 2:
+        etas[3:6] = etas[0]
+    if turn % 5 == 3:
+        etas[7] = typed(12 * np.sqrt(arguments["omega"].diagonal()))
+    if turn % 5 == 4:
+        etas[:, 0] = 0
+    return arguments
+
+
 def _other_units(draws: Draws, arguments: Arguments) -> tuple[Arguments, Floats]:
     etas, omega = arguments.values()
     T = gaussian.unit_change(draws, len(omega))
@@ -65,6 +80,7 @@ def _reordered(draws: Draws, arguments: Arguments) -> tuple[Arguments, Floats]:
 class ShrinkageContract(Contract):
     # NONMEM's floor is 1e-10 and not 0. Both count as floored.
     least_tolerance = 2e-10
+    conventions, telling = EVERY_CONVENTION, TELLING
 
     def __init__(self, convention: Convention) -> None:
         self.name, self.convention = "shrinkage", convention
@@ -89,6 +105,7 @@ class ShrinkageContract(Contract):
             Family(TELLING[1], "hard", (2, 2, 3), _zero_etas),
             Family(TELLING[2], "hard", (1, 2, 2), _family(6, 1.6, 3.0, 100.0)),
             Family("any scale", "hard", (1, 2, 3) * 3, _family(5, 1e-2, 0.9, 1e-4, sizes=corners)),
+            Family("awkward tables", "hard", (4, 6, 2, 2, 2), _awkward),
             Family("many subjects", "hard", (2, 1), _family(1000, 0.8), is_large=True),
             Family(FAR_UNITS, "extreme", (2, 2), _family(6, 0.6, sizes=(1e-200, 1e200))),
         )
@@ -120,9 +137,19 @@ class ShrinkageContract(Contract):
         return len(etas) >= 3 and varies and gaussian.is_ordinary_population(omega)
 
     def ours(self, arguments: Arguments) -> Values:
-        return {
-            "shrinkage": shrinkage(arguments["etas"], arguments["omega"], self.convention).values
-        }
+        return self.ours_under(self.convention, arguments)
+
+    def ours_under(self, convention: Any, arguments: Arguments) -> Values:
+        return {"shrinkage": shrinkage(arguments["etas"], arguments["omega"], convention).values}
+
+    def under(self, convention: Any) -> Contract:
+        return ShrinkageContract(convention)
+
+    def allowed_by(self, expect: str) -> Sequence[Any]:
+        return allowed_by(expect)
+
+    def tools_using(self, convention: Any) -> list[str]:
+        return tools_using(convention)
 
 
 CONTRACT = ShrinkageContract(Convention())

@@ -8,6 +8,7 @@ import numpy as np
 from etaproof.conformance.cases import Arguments, Values
 from etaproof.conformance.faults import symptoms
 from etaproof.conformance.faults.entry import (
+    BY_FORMULA,
     EVERY_CONTRACT,
     GAUSSIAN,
     WITH_MATRICES,
@@ -211,8 +212,8 @@ FAULTS = (
         "The computation, or its input, is in 32-bit floats, which hold about 7 digits.",
         "Use 64-bit floats throughout. JAX and PyTorch default to 32.",
         [
-            Symptom(EVERY_CONTRACT, symptoms.single_precision),
-            Behaviour(EVERY_CONTRACT, "the arguments rounded to 32 bits", _in_single),
+            Symptom(BY_FORMULA, symptoms.single_precision),
+            Behaviour(BY_FORMULA, "the arguments rounded to 32 bits", _in_single),
         ],
     ),
     Fault(

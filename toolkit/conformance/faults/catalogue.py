@@ -1,15 +1,19 @@
 """Every known fault. Where several fit equally well, the earlier is named first."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from etaproof.conformance.contracts import contract_named
-from etaproof.conformance.faults import behaviours, extremes, formulas, summaries
+from etaproof.conformance.faults import behaviours, extremes, formulas, nonlinear, summaries
 from etaproof.conformance.faults.diagnosis import described, wrong_formulas
 from etaproof.conformance.faults.entry import Fault, Formula
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.verdicts import Proof, decide
 
-ORDINARY = (*formulas.FAULTS, *summaries.FAULTS, *behaviours.FAULTS)
+_FORMULAS = [
+    replace(f, ways=[*f.ways, *nonlinear.MORE_WAYS.get(f.name, ())]) for f in formulas.FAULTS
+]
+ORDINARY = (*_FORMULAS, *summaries.FAULTS, *nonlinear.FAULTS, *behaviours.FAULTS)
 FAULTS = (*ORDINARY, *extremes.FAULTS)
 
 

@@ -40,7 +40,7 @@ def diagnose(trials: Sequence[Trial], faults: Sequence[Fault]) -> list[Cause]:
     """Those that explain most come first; then those that are right where the answers are right."""
     contract = trials[0].reference.contract
     amiss = list(dict.fromkeys(what for trial in trials for what in trial.amiss))
-    ranked = []
+    ranked: list[tuple[tuple[int, bool], Cause]] = []
     for fault in faults:
         fits = [
             fit
@@ -50,7 +50,7 @@ def diagnose(trials: Sequence[Trial], faults: Sequence[Fault]) -> list[Cause]:
         ]
         fits.sort(key=lambda fit: (-len(fit.explains), not fit.is_whole))
         best = {what: fit for fit in reversed(fits) for what in fit.explains}
-        if best:
+        if best and not (fault.is_last_resort and ranked):
             explains = tuple(what for what in amiss if what in best)
             evidence = "; ".join(dict.fromkeys(best[what].explains[what] for what in explains))
             outputs = len(best.keys() & contract.outputs.keys())
@@ -62,7 +62,8 @@ def wrong_formulas(way: Formula, contract: Contract) -> dict[str, Expression]:
     """By output, in terms of the contract's arguments alone."""
     if way.outputs:
         return {name: contract.setting.unfolded(formula) for name, formula in way.outputs.items()}
-    return {name: output.forms[0].xreplace(way.inputs) for name, output in contract.outputs.items()}
+    inputs = {old: contract.setting.unfolded(new) for old, new in way.inputs.items()}
+    return {name: output.forms[0].xreplace(inputs) for name, output in contract.outputs.items()}
 
 
 def described(way: Formula, contract: Contract, name: str) -> str:

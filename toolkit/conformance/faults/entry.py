@@ -12,7 +12,8 @@ from etaproof.derivations.prover.claim import Expression
 
 GAUSSIAN = ("scalar", "posterior", "linear")
 WITH_MATRICES = ("posterior", "linear")
-EVERY_CONTRACT = (*GAUSSIAN, "correlation", "shrinkage")
+BY_FORMULA = (*GAUSSIAN, "correlation", "shrinkage")
+EVERY_CONTRACT = (*BY_FORMULA, "individual")
 
 constant = sp.Symbol("ε", positive=True)
 """In a formula, a number that is not known beforehand. Each of `constants` is tried."""
@@ -60,6 +61,8 @@ class Fault:
     explanation: str
     fix: str
     ways: Sequence[Way]
+    is_last_resort: bool = False
+    """Many other faults would show its pattern too, so it is named only if no earlier one fits."""
 
     @property
     def contracts(self) -> list[str]:

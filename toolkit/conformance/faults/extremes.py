@@ -6,12 +6,13 @@ import numpy as np
 
 from etaproof.conformance.contracts import families as named
 from etaproof.conformance.faults.entry import (
-    EVERY_CONTRACT,
+    BY_FORMULA,
     GAUSSIAN,
     WITH_MATRICES,
     Fault,
     Symptom,
 )
+from etaproof.conformance.faults.nonlinear import LOCAL_MODE
 from etaproof.conformance.reference import SAFETY
 from etaproof.conformance.trials import Trial
 
@@ -48,6 +49,7 @@ def _has_negative_variance(trial: Trial) -> bool:
 
 
 FAULTS = (
+    LOCAL_MODE,
     Fault(
         "cancellation",
         "Nearly equal numbers are subtracted, as in Ω − Ω(Ω + R)⁻¹Ω when the data are precise, or "
@@ -73,13 +75,13 @@ FAULTS = (
         "An eta whose variance is zero is not handled.",
         "Its EBE and conditional variance are 0, and the others are as without it. "
         "Ω(Ω + R)⁻¹ gives that unaided.",
-        [_lost_in(GAUSSIAN, named.ZERO_VARIANCE)],
+        [_lost_in((*GAUSSIAN, "individual"), named.ZERO_VARIANCE)],
     ),
     Fault(
         "depends-on-units",
         "Very large or small units overflow, underflow or meet a fixed threshold.",
         "Scale to unit size first, and form ratios before products.",
-        [_lost_in(EVERY_CONTRACT, named.FAR_UNITS, named.UNLIKE_UNITS)],
+        [_lost_in(BY_FORMULA, named.FAR_UNITS, named.UNLIKE_UNITS)],
     ),
     Fault(
         "no-observations",

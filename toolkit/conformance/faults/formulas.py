@@ -12,6 +12,7 @@ from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results import linear, matrix, scalar
 from etaproof.derivations.results.linear import V, Z, n, sigma2, y
 from etaproof.derivations.results.matrix import C, Id, K, Omega, R, S, ebe, z
+from etaproof.derivations.results.pearson import Sxx, Sxy, Syy
 from etaproof.derivations.results.scalar import omega2, retained, s2, variance
 from etaproof.numerics.inputs import Floats
 
@@ -169,7 +170,10 @@ FAULTS = (
         "omega-off-diagonal-dropped",
         "Only Ω's diagonal was used, so correlated etas do not inform one another.",
         "Use the whole of Ω.",
-        [Formula(WITH_MATRICES, inputs={Omega: _diagonal(Omega)})],
+        [
+            Formula(WITH_MATRICES, inputs={Omega: kept})
+            for kept in (_diagonal(Omega), _inverse(_diagonal(Omega.I)))
+        ],
     ),
     Fault(
         "data-off-diagonal-dropped",
@@ -321,11 +325,25 @@ FAULTS = (
         "A small constant was added to a variance or a diagonal. In small units it is not small.",
         "Leave it out: Ω + R can be factorised without it.",
         [
+            *_jittered(
+                "posterior",
+                {Omega: Omega + constant * _diagonal(Omega)},
+                {R: R + constant * _diagonal(S)},
+            ),
+            *_jittered(
+                "scalar", {s2: s2 + constant * omega2}, {omega2: 1 / (1 / omega2 + constant)}
+            ),
             *_jittered("scalar", _DATA, _PRIOR, _PRIOR | _DATA),
             *_jittered("posterior", _R, _OMEGA, _OMEGA | _R),
             *_jittered("linear", _SIGMA, _OMEGA, _OMEGA | _SIGMA),
             _with_constant("scalar", variance=omega2 * s2 / (omega2 + s2 + constant)),
             _with_constant("scalar", variance=variance + constant),
+            *(
+                _with_constant(
+                    "correlation", r=Sxy / count / (sp.sqrt(Sxx * Syy) / count + constant)
+                )
+                for count in (1, n, n - 1)
+            ),
             _with_constant("posterior", cov=Omega * _inverse(S + _JITTER) * R),
             _with_constant("posterior", mean=_LOOSE * R.I * z, cov=_LOOSE),
             _with_constant("linear", mean=_LOOSE * linear.h, cov=_LOOSE),

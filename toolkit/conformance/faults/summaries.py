@@ -9,6 +9,7 @@ import sympy as sp
 from etaproof.conformance.cases import Arguments, Values
 from etaproof.conformance.conventions import EVERY_CONVENTION
 from etaproof.conformance.faults.entry import Behaviour, Fault, Formula
+from etaproof.conformance.faults.nonlinear import OTHER_DEFINITION
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results.pearson import Sxx, Sxy, Syy, dot, n, r, x, y
 from etaproof.numerics.inputs import Floats
@@ -26,6 +27,10 @@ def _ranks(arguments: Arguments, _: Any) -> Arguments:
         for name, v in arguments.items()
         for ordered in [np.sort(v)]
     }
+
+
+def _positions(arguments: Arguments, _: Any) -> Arguments:
+    return {name: values.argsort().argsort().astype(float) for name, values in arguments.items()}
 
 
 def _without_zeros(arguments: Arguments, _: Any) -> Arguments:
@@ -77,7 +82,10 @@ FAULTS = (
         "rank-correlation",
         "Spearman's correlation of the ranks was returned.",
         "Correlate the values themselves.",
-        [Behaviour(["correlation"], "r of the ranks", _ranks)],
+        [
+            Behaviour(["correlation"], "r of the ranks", _ranks),
+            Behaviour(["correlation"], "r of the ranks, with ties broken by order", _positions),
+        ],
     ),
     Fault(
         "zeros-dropped",
@@ -89,7 +97,7 @@ FAULTS = (
         "other-convention",
         "The figure is right, but under a convention other than the one expected.",
         "Change the choices that differ, or say which convention the figure follows.",
-        [_shrinkage("{}")],
+        [_shrinkage("{}"), OTHER_DEFINITION],
     ),
     Fault(
         "omega-scale",

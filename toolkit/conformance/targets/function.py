@@ -29,13 +29,19 @@ class FunctionTarget:
         name = str(getattr(function, "__name__", ""))
         self.name = name if name.isidentifier() else "function"
         self.files: Sequence[Path] = []
+        self.by_name = False
         with suppress(TypeError):  # built-in functions have no source
             source = Path(inspect.getsourcefile(function) or "")
             self.files = [source] if source.is_file() else []
 
     def expect(self, names: Sequence[str]) -> None:
         try:
-            inspect.signature(self.function).bind(*names)
+            signature = inspect.signature(self.function)
+            # Parameters that have the contract's own names get their arguments in any order.
+            self.by_name = set(names) <= {
+                p.name for p in signature.parameters.values() if p.kind is not p.POSITIONAL_ONLY
+            }
+            signature.bind(**dict.fromkeys(names)) if self.by_name else signature.bind(*names)
         except TypeError as error:
             raise InputError(f"{self.name} cannot take ({', '.join(names)}): {error}") from None
         except ValueError:  # some built-in functions have no signature to read
@@ -44,12 +50,13 @@ class FunctionTarget:
     def call(self, arguments: Arguments) -> Reply:
         if self.stopped:
             return STOPPED
-        passed = {k: value.copy() if value.ndim else float(value) for k, value in arguments.items()}
+        passed = {k: value.copy() if value.ndim else value.item() for k, value in arguments.items()}
         printed = _Beginning()
         try:
             quietly = warnings.catch_warnings(action="ignore")
             with redirect_stdout(printed), quietly, time_limit(self.timeout):
-                reply = Reply(_plain(self.function(*passed.values())))
+                call = self.function
+                reply = Reply(_plain(call(**passed) if self.by_name else call(*passed.values())))
         except OutOfTime:
             self.stopped, reply = True, timed_out(self.timeout)
         except (Exception, SystemExit) as error:
@@ -65,20 +72,21 @@ class FunctionTarget:
         return False
 
     def reproduction(self, arguments: Arguments) -> str:
-        return python_call(self.name, arguments)
+        return python_call(self.name, arguments, by_name=self.by_name)
 
 
 def timed_out(seconds: float, more: str = "") -> Reply:
     return Reply(trouble="timed out", detail=f"timed out, with no answer in {seconds:g} s{more}")
 
 
-def python_call(name: str, arguments: Arguments) -> str:
+def python_call(name: str, arguments: Arguments, *, by_name: bool) -> str:
     def written(value: Any) -> str:
         if not value.size:
             return f"np.zeros({value.shape})"
-        return f"np.array({value.tolist()})" if value.ndim else repr(float(value))
+        return f"np.array({value.tolist()})" if value.ndim else repr(value.item())
 
-    return f"{name}({', '.join(map(written, arguments.values()))})"
+    parts = (f"{key}=" * by_name + written(value) for key, value in arguments.items())
+    return f"{name}({', '.join(parts)})"
 
 
 class _Beginning(io.StringIO):

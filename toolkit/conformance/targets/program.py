@@ -122,7 +122,7 @@ class ProgramTarget:
             message = self._talker.submit(self._talk, request).result(self.timeout)
         except TimeoutError:
             self._stop()
-            hint = "" if self._has_answered else "; does it flush its output after each line?"
+            hint = "" if self._has_answered else "; does it flush each answer, as one line?"
             return timed_out(self.timeout, hint + self._last_words())
         except _Flood:
             self._stop()

@@ -46,6 +46,7 @@ class PythonFileTarget(ProgramTarget):
         if "refusal" in message:
             raise InputError(message["refusal"])
         self.files = [Path(file) for file in message["files"]]
+        self._by_name = message["by_name"]
 
     def call(self, arguments: Arguments) -> Reply:
         shapes = [value.shape for value in arguments.values()]
@@ -62,7 +63,8 @@ class PythonFileTarget(ProgramTarget):
             )
         else:
             load = f"import {self.source}; f = {self.source}.{self.function}"
-        code = f"import numpy as np; {load}; print({python_call('f', arguments)})"
+        call = python_call("f", arguments, by_name=self._by_name)
+        code = f"import numpy as np; {load}; print({call})"
         return f"python -c {shlex.quote(code)}"
 
 
@@ -109,9 +111,10 @@ def _serve(source: str, function: str) -> None:
             if "expect" in request:
                 target.expect(request["expect"])
                 message: dict[str, Any] = {"files": [str(file) for file in target.files]}
+                message["by_name"] = target.by_name
             else:
                 given = zip(request["arguments"].items(), request["shapes"], strict=True)
-                arrays = {k: np.array(v, dtype=float).reshape(shape) for (k, v), shape in given}
+                arrays = {k: np.array(v).reshape(shape) for (k, v), shape in given}
                 message = vars(target.call(arrays))
             print(json.dumps(message), file=replies, flush=True)
     except InputError as error:

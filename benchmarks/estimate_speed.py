@@ -47,7 +47,9 @@ def nlmixr2(study, form, folder, calls):
 def our_process(study, folder, *options):
     """The whole process's time and its peak memory in MB. etaproof caches nothing between runs."""
     (folder / "model.toml").write_text(study.toml())
-    code = f"import atexit, etaproof.cli; atexit.register(exec, {PEAK!r}); etaproof.cli.main()"
+    code = (
+        f"import atexit, etaproof.cli; atexit.register(exec, {PEAK!r}, {{}}); etaproof.cli.main()"
+    )
     words = ["estimate", folder / "model.toml", "-o", folder / "ours.csv", *options]
     started = time.perf_counter()
     done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, check=True)

@@ -4,7 +4,8 @@ SymPy's own evaluation cannot serve. It takes log(1 + 10⁻⁵⁰) for 0 at any 
 """
 
 import operator
-from functools import reduce
+from collections.abc import Iterator
+from functools import cache, reduce
 from typing import Any
 
 import mpmath
@@ -14,7 +15,7 @@ from sympy.functions.elementary.hyperbolic import HyperbolicFunction, InverseHyp
 
 from etaproof.derivations.prover.claim import Expression
 
-_BITS = (128, 1024, 8192)
+_BITS = (128, 640, 3200)
 _LARGEST_ARGUMENT = 1e9  # beyond it, exp and sin need more digits than there is time for
 _MONOTONE = {sp.erf: mpmath.erf, sp.atan: mpmath.atan, sp.asin: mpmath.asin, sp.acos: mpmath.acos}
 
@@ -43,13 +44,19 @@ def is_certainly_real(number: Expression) -> bool:
     return bool(number.is_Rational) or any(box.imag == 0 for box in _enclosures(number))
 
 
-def _enclosures(number: Expression) -> Any:
-    context = MPIntervalContext()
-    for context.prec in _BITS:
+def _enclosures(number: Expression) -> Iterator[Any]:
+    for bits in _BITS:
         try:
-            yield _enclosed(number, context)
+            yield _enclosed(number, _context(bits))
         except (ArithmeticError, ValueError, NotImplementedError):
             continue
+
+
+@cache
+def _context(bits: int) -> Any:
+    context = MPIntervalContext()
+    context.prec = bits
+    return context
 
 
 def _enclosed(node: Expression, iv: Any) -> Any:

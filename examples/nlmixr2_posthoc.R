@@ -10,6 +10,12 @@ parameters <- list(
   "oral1-lag" = c("cl", "v", "ka", "tlag"), iv2 = c("cl", "v", "q", "vp")
 )
 
+# Under linCmt(), nlmixr2 5.0.0 leaves an eta on the lag time at 0. So that model is written out.
+lagged <- c(
+  "d/dt(depot) <- -ka * depot", "alag(depot) <- tlag",
+  "d/dt(central) <- ka * depot - cl / v * central", "cp <- central / v"
+)
+
 answer <- function(model, theta, omega, sigma, records) {
   own <- parameters[[model]]
   errors <- c("add", "prop")[sigma > 0]
@@ -21,15 +27,15 @@ answer <- function(model, theta, omega, sigma, records) {
     sprintf("%s ~ c(%s)", paste0("eta.", own, collapse = " + "), toString(sprintf("%.17g", lower))),
     "}); model({",
     sprintf("%s <- exp(log.%s + eta.%s)", own, own, own),
-    if ("tlag" %in% own) "alag(depot) <- tlag",
-    "cp <- linCmt()",
+    if ("tlag" %in% own) lagged else "cp <- linCmt()",
     paste("cp ~", paste0(errors, "(", errors, ".sd)", collapse = " + ")),
     "}) }"
   )
   data <- setNames(data.frame(1, records), c("ID", "TIME", "AMT", "RATE", "DV", "EVID", "CENS"))
   control <- do.call(posthocControl, options)
   fit <- nlmixr2(eval(parse(text = source)), data, est = "posthoc", control = control)
-  list(mode = as.numeric(fit$eta[1, paste0("eta.", own)]))
+  mode <- unlist(fit$eta[1, ])[paste0("eta.", own)]
+  list(mode = unname(ifelse(diag(omega) > 0, mode, 0))) # nlmixr2 drops an eta of zero variance
 }
 
 input <- file("stdin", "r")

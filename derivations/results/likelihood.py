@@ -44,7 +44,9 @@ def expected_information() -> Result:
     square_part = hi * hj / v**3 - vij / (2 * v**2)
     split = information + linear_part * (y - f) + square_part * ((y - f) ** 2 - v)
     chains = (
-        chain(OBSERVED).equals(sp.log(v) + (y - f) ** 2 / v, "take logarithms; log 2π is dropped"),
+        chain(-2 * sp.log(normal.density(y, f, v)) - sp.log(2 * sp.pi)).equals(
+            OBSERVED, "take logarithms; log 2π is dropped"
+        ),
         chain(hessian).equals(split, "the chain rule, sorted by powers of the residual"),
         chain(sp.Symbol("E(Hessian)")).cites(information, "y − f has mean 0 and variance v"),
     )

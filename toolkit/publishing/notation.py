@@ -97,12 +97,17 @@ class _Textbook(StrPrinter):  # type: ignore[misc]
         return f"|{self._print(node.args[0])}|"
 
     def _print_Derivative(self, node: Expression) -> str:
-        ((variable, count),) = node.variable_count
-        power = str(count).translate(_RAISED) * (count != 1)
-        return f"∂{power}{self._base(node.expr)}/∂{variable}{power}"
+        def raised(count: int) -> str:
+            return str(count).translate(_RAISED) * (count != 1)
+
+        below = "".join(f"∂{variable}{raised(count)}" for variable, count in node.variable_count)
+        return f"∂{raised(node.derivative_count)}{self._base(node.expr)}/{below}"
 
     def _print_Subs(self, node: Expression) -> str:
-        return f"{self._print(node.expr)} at {node.variables[0]} = {self._print(node.point[0])}"
+        places = (
+            f"{v} = {self._print(at)}" for v, at in zip(node.variables, node.point, strict=True)
+        )
+        return f"{self._print(node.expr)} at {', '.join(places)}"
 
     def _print_Limit(self, node: Expression) -> str:
         inner, variable, point, _ = node.args

@@ -34,6 +34,7 @@ COLUMNS = TIME, AMT, RATE, DV, EVID, CENS = "TIME", "AMT", "RATE", "DV", "EVID",
 _TIMES = (1.0, 2.0, 4.0, 7.0, 12.0, 20.0)
 _STARTS = 60
 _CLEAR = 20.0  # in the ordinary range, any other mode's objective is at least this much higher
+_NEAR = 2.5  # and the subject's curve is within this factor of the population's
 _ERRORS = ((0.01, 0.0), (0.0, 0.04), (0.004, 0.02))
 Change = Callable[[Model], tuple[Model, Terms]]
 
@@ -83,6 +84,25 @@ def values_of(estimates: Estimates, definition: Definition) -> Values:
     return {"mode": estimates.eta[0], "cov": estimates.covariance(definition)[0]}
 
 
+def _moments(model: Model, records: Records, eta: Floats) -> list[Floats]:
+    ((_, layout),) = layouts(records, model, records.observed)
+    with np.errstate(all="ignore"):
+        at, shape = Objective(model).formulas(layout, eta[:, None], 0), layout.samples.time.shape
+        return [np.broadcast_to(at(part), shape)[:, 0] for part in (model.mean, model.variance)]
+
+
+def _distance(arguments: Arguments) -> float:
+    """The largest factor between the subject's curve and the population's."""
+    fit = solved(arguments)
+    own, typical = (_moments(fit.problem.model, fit.records, k * fit.reached[0])[0] for k in (1, 0))
+    with np.errstate(all="ignore"):
+        return float(np.exp(np.abs(np.log(own / typical)).max()))
+
+
+def _is_plain(arguments: Arguments) -> bool:
+    return _has_one_mode(arguments) and _distance(arguments) <= _NEAR
+
+
 def _has_one_mode(arguments: Arguments) -> bool:
     estimates = solved(arguments)
     rivals = [mode for mode in estimates.other_modes.get(0, ()) if mode.excess < _CLEAR]
@@ -108,13 +128,7 @@ def _simulated(
     }
     arguments |= {"sigma": np.array(sigma), "records": np.array(sorted(rows))}
     model, records = _problem(arguments)
-    ((_, layout),) = layouts(records, model, records.observed)
-    with np.errstate(all="ignore"):
-        at = Objective(model).formulas(layout, draws.sample(omega)[:, None], 0)
-        mean, variance = (
-            np.broadcast_to(at(part), layout.samples.time.shape)[:, 0]
-            for part in (model.mean, model.variance)
-        )
+    mean, variance = _moments(model, records, draws.sample(omega))
     noise = np.sqrt(variance) * draws.normals(len(mean)).clip(-2, 2)
     arguments["records"][records.observed, COLUMNS.index(DV)] = typed(mean + noise, digits)
     return arguments
@@ -127,13 +141,14 @@ def _family(
     doses: int = 1,
     rate: float = 0,
     censor: bool = False,
+    far: bool = False,
     digits: int = 4,
     least: float = 1.0,
 ) -> Callable[[Draws, int, int], Arguments]:
     def draw(draws: Draws, _: int, turn: int) -> Arguments:
         given = [[8.0 * k, 100.0, rate, 0, 1, 0] for k in range(doses)]
         rows = given + [[time, 0, 0, 1, 0, 0] for time in times]
-        for _attempt in range(20):
+        for _attempt in range(60):
             arguments = _simulated(
                 draws, names[turn // 3 % len(names)], _ERRORS[turn % 3], rows, digits, least
             )
@@ -143,7 +158,7 @@ def _family(
                     np.abs(last[:, COLUMNS.index(DV)]).max() * 1.1, 2
                 )
                 last[:, COLUMNS.index(CENS)] = 1
-            if _has_one_mode(arguments):
+            if _distance(arguments) > _NEAR**2 if far else _is_plain(arguments):
                 break
         return arguments
 
@@ -213,6 +228,7 @@ class IndividualContract(Contract):
                 "lag time", "hard", (1,) * 3, _family(["oral1-lag"], (0.8, 1.5, 3.0, 7.0, 20.0))
             ),
             Family("censored", "hard", (1,) * 3, _family(["iv1"], censor=True)),
+            Family("far from typical", "extreme", (1,) * 3, _family(["iv1"], far=True)),
             Family(named.TWO_MODES, "extreme", (1,) * 3, _flip_flop),
             Family(named.ZERO_VARIANCE, "extreme", (1,) * 2, _zero_variance),
         )
@@ -223,7 +239,8 @@ class IndividualContract(Contract):
         self.bounds = likelihood.expected_information
         self.ordinary_range = (
             f"the models {', '.join(MODELS)}; additive, proportional and combined error with "
-            "interaction; infusions, repeated doses and censored values; one clear mode"
+            "interaction; infusions, repeated doses and censored values; one clear mode, whose "
+            "curve is within a factor of 2.5 of the population's"
         )
 
     def allowed_by(self, expect: str) -> Sequence[Any]:
@@ -256,9 +273,7 @@ class IndividualContract(Contract):
             arguments["records"].shape[1] == len(COLUMNS) and arguments["records"][0, 1] > 0
         )
         return (
-            shapes_fit
-            and within(arguments["omega"].diagonal(), 0.01, 1)
-            and _has_one_mode(arguments)
+            shapes_fit and within(arguments["omega"].diagonal(), 0.01, 1) and _is_plain(arguments)
         )
 
     def ours(self, arguments: Arguments) -> Values:

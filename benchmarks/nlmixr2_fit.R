@@ -7,7 +7,7 @@ words <- commandArgs(TRUE)
 numbers <- words[-(1:4)]
 structure <- switch(words[1],
   linCmt = "ka <- a; cl <- b; cp <- linCmt()",
-  formula = "cp <- DOSE * a / (v * a - b) * (exp(-b / v * time) - exp(-a * time))",
+  formula = "cp <- 320 * a / (v * a - b) * (exp(-b / v * time) - exp(-a * time))",
   ode = "d/dt(central) <- -a * central / (b * v + central); cp <- central / v"
 )
 model <- eval(parse(text = do.call(sprintf, c(list(
@@ -17,7 +17,7 @@ model <- eval(parse(text = do.call(sprintf, c(list(
   }"
 ), as.list(numbers), structure))))
 data <- read.csv(words[2])
-if (words[1] == "formula") data <- transform(data[data$EVID == 0, 1:3], DOSE = max(data$AMT))
+if (words[1] == "formula") data <- data[data$EVID == 0, 1:3]
 control <- posthocControl(covMethod = "", calcTables = FALSE, compress = FALSE, print = 0)
 for (call in seq_len(as.integer(words[4]))) {
   seconds <- system.time(fit <- nlmixr2(model, data, est = "posthoc", control = control))

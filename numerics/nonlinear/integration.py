@@ -40,7 +40,11 @@ class Integrated:
             name = sp.Dummy()
             self.constants[name] = node
             return name
-        return node.func(*map(self._with_constants, node.args)) if node.args else node
+        parts = node.args
+        if node.is_Add or node.is_Mul:
+            moving, fixed = sp.sift(parts, lambda part: part.has(TIME, *self.states), binary=True)
+            parts = [*moving, node.func(*fixed)]
+        return node.func(*map(self._with_constants, parts)) if parts else node
 
     def __call__(
         self,
@@ -100,9 +104,12 @@ class _System:
         values |= {TIME: self.start + self.elapsed * float(share)} if self.uses_time else {}
         formulas = Formulas(self.constants | values, {})
         pairs = zip(map(formulas, self.flow.slopes), self.rates, strict=True)
-        packed = self._packed(
-            [(s if jets.is_zero(rate) else s + rate) * self.elapsed for s, rate in pairs]
-        )
+        slopes = [slope if jets.is_zero(rate) else slope + rate for slope, rate in pairs]
+        if isinstance(self.elapsed, jets.Jet):
+            packed = self._packed([slope * self.elapsed for slope in slopes])
+        else:
+            packed = self._packed(slopes)
+            packed *= self.elapsed
         if not np.isfinite(packed.sum()):  # one subject's overflow must not stop the others
             broken = ~np.isfinite(packed).all(axis=(0, 1))
             self.failed |= broken

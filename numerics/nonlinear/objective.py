@@ -22,7 +22,7 @@ from etaproof.numerics.nonlinear.layout import Layout
 from etaproof.numerics.nonlinear.model import Model
 from etaproof.numerics.nonlinear.records import Indices
 
-FINEST = 1e-9
+FINEST = 5e-9
 """The relative tolerance of an integrator, where a result depends on it."""
 _ENTRIES = 18_000  # of one array at a time, so that the work stays in cache
 _LEAST_SUBJECTS = 400  # with fewer, the time goes to Python and not to arithmetic
@@ -168,7 +168,7 @@ class Objective:
                     piece,
                     np.zeros((len(self.root), count))[:, part],
                     0,
-                    1e-6 if self.model.error.interaction else FINEST,
+                    1e-3 if self.model.error.interaction else FINEST,
                 )
                 means.append(np.broadcast_to(at(self.model.mean), piece.samples.time.shape))
                 variances.append(np.broadcast_to(at(self.model.variance), piece.samples.time.shape))

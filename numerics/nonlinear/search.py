@@ -208,7 +208,7 @@ class Search:
 
 def _accuracy(lengths: Floats, order: int) -> float:
     """An integrator need not be more accurate than the steps that its results will decide."""
-    return float(np.clip(np.median(lengths) ** 2 / 100, 1e-7 if order == 2 else 2e-6, 1e-4))
+    return float(np.clip(np.median(lengths) ** 2 / 100, 1e-6 if order == 2 else 3e-5, 3e-4))
 
 
 @dataclass

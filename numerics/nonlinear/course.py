@@ -5,7 +5,7 @@ next, and each sample is then reached from the last event before it. Lags and du
 on the etas, so the events are put in order afresh for every evaluation.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.nonlinear import jets
-from etaproof.numerics.nonlinear.flows import Flow
+from etaproof.numerics.nonlinear.flows import Flow, Span
 from etaproof.numerics.nonlinear.formulas import Formulas, reciprocal
 from etaproof.numerics.nonlinear.jets import Value, value_of, where
 from etaproof.numerics.nonlinear.layout import LATE, Layout, Rows
@@ -22,7 +22,7 @@ from etaproof.numerics.nonlinear.model import Dosing, Model
 
 MOST_OVERLAP = 50
 """Intervals that a steady-state dose's lag and infusion may span."""
-MOST_CYCLES = 2000
+MOST_CYCLES, _PATIENCE = 400, 40
 _FEW_SAMPLES = 1500
 _PLAIN = Dosing()
 
@@ -139,13 +139,9 @@ class Course:
             rows = [[units[j][i] - left[j][i] for j in self.every] for i in self.every]
             trough = _solved(rows, cycle(nothing, events, self.inputs))
         else:
-            trough = self.initial
-            for _ in range(MOST_CYCLES):
-                trough, before = cycle(trough, events, self.inputs), trough
-                moved = _moved(trough, before, self.accuracy)
-                if not moved.any():
-                    break
-            trough = [where(moved, np.nan, amount) for amount in trough]
+            trough = _fixed_point(
+                lambda a: cycle(a, events, self.inputs), self.initial, self.accuracy
+            )
         return [where(interval > 0, a, b) for a, b in zip(trough, self.initial, strict=True)]
 
     def _run(
@@ -194,7 +190,7 @@ class Course:
             rate if jets.is_zero(own) else rate + _in_regime(own, regime)
             for rate, own in zip(rates, inputs, strict=True)
         ]
-        return self.flow(constants, amounts, rates, now, elapsed, wanted, self.accuracy)
+        return self.flow(Span(constants, amounts, rates, now, elapsed, self.accuracy), wanted)
 
 
 def _row(value: Value, row: int) -> Value:
@@ -316,9 +312,22 @@ def _solved(rows: list[list[Value]], right: list[Value]) -> list[Value]:
     return [row[-1] for row in rows]
 
 
-def _moved(after: list[Value], before: list[Value], accuracy: float) -> Any:
-    size = sum(np.abs(value_of(amount)) for amount in after)
-    gaps = (
-        part for a, b in zip(after, before, strict=True) for part in jets.parts_of(a - b).values()
-    )
-    return np.asarray(sum(np.abs(gap) > accuracy * size for gap in gaps) > 0)
+def _fixed_point(
+    cycle: Callable[[list[Value]], list[Value]], amounts: list[Value], accuracy: float
+) -> list[Value]:
+    """By repetition. NaN where the amounts do not settle."""
+    earlier: Any = np.inf
+    for turn in range(MOST_CYCLES):
+        amounts, before = cycle(amounts), amounts
+        gaps = [after - start for after, start in zip(amounts, before, strict=True)]
+        size = sum(np.abs(value_of(amount)) for amount in amounts)
+        parts = (part for gap in gaps for part in jets.parts_of(gap).values())
+        is_moving = np.asarray(sum(np.abs(part) > accuracy * size for part in parts) > 0)
+        change = sum(np.abs(value_of(gap)) for gap in gaps)
+        # Give up where, at the present pace, the cycles that are left cannot be enough.
+        left = change * (change / earlier) ** (MOST_CYCLES - turn)
+        is_hopeless = (turn >= _PATIENCE) & (left > accuracy * size)
+        if not (is_moving & ~is_hopeless).any():
+            break
+        earlier = change
+    return [where(is_moving, np.nan, amount) for amount in amounts]

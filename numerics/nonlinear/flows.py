@@ -1,6 +1,7 @@
 """How a model's amounts change over a time in which no dose is given and no covariate changes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import permutations
 from typing import Any, Protocol
@@ -15,9 +16,23 @@ from etaproof.numerics.nonlinear.formulas import Formulas
 from etaproof.numerics.nonlinear.jets import Value, value_of
 from etaproof.numerics.nonlinear.model import TIME, Model
 
-Constants = Mapping[Expression, Value]
 _TAYLOR_TERMS, _TAYLOR_REACH = 13, 0.25  # the first term left out is under 1e-19
 _MOST_SQUARINGS = 60
+
+
+@dataclass(frozen=True)
+class Span:
+    """A time over which nothing changes but the amounts."""
+
+    constants: Mapping[Expression, Value]
+    amounts: Sequence[Value]
+    """At its start."""
+    rates: Sequence[Value]
+    """Of the inputs to each state."""
+    start: Value
+    elapsed: Value
+    accuracy: float
+    """For an integrator."""
 
 
 class Flow(Protocol):
@@ -27,17 +42,8 @@ class Flow(Protocol):
     """For a linear system, the part of each derivative that no amount multiplies."""
     is_linear: bool
 
-    def __call__(
-        self,
-        constants: Constants,
-        amounts: Sequence[Value],
-        rates: Sequence[Value],
-        start: Value,
-        elapsed: Value,
-        wanted: Sequence[int],
-        accuracy: float,
-    ) -> list[Value]:
-        """The `wanted` amounts, with `rates` flowing in. An integrator heeds `accuracy`."""
+    def __call__(self, span: Span, wanted: Sequence[int]) -> list[Value]:
+        """The amounts numbered in `wanted`, at the span's end."""
 
 
 def flow_of(model: Model) -> Flow:
@@ -118,20 +124,16 @@ class ClosedForm:
                     return ClosedForm(matrix, inputs, depot, body)
         return None
 
-    def __call__(
-        self,
-        constants: Constants,
-        amounts: Sequence[Value],
-        rates: Sequence[Value],
-        start: Value,
-        elapsed: Value,
-        wanted: Sequence[int],
-        accuracy: float,
-    ) -> list[Value]:
-        values = {derived.depot: 0.0, derived.depot_input: 0.0, derived.uptake: 0.0, **constants}
+    def __call__(self, span: Span, wanted: Sequence[int]) -> list[Value]:
+        values = {
+            derived.depot: 0.0,
+            derived.depot_input: 0.0,
+            derived.uptake: 0.0,
+            **span.constants,
+        }
         for i, (amount, rate) in self.symbols.items():
-            values[amount], values[rate] = amounts[i], rates[i]
-        formulas = Formulas({**values, derived.t: elapsed}, {})
+            values[amount], values[rate] = span.amounts[i], span.rates[i]
+        formulas = Formulas({**values, derived.t: span.elapsed}, {})
         return [formulas(self.formulas[i]) for i in wanted]
 
 
@@ -162,23 +164,16 @@ class Exponential:
         self.entries = {place: sp.Dummy() for place in matrix.todok()}
         self.constants = {symbol: matrix[place] for place, symbol in self.entries.items()}
 
-    def __call__(
-        self,
-        constants: Constants,
-        amounts: Sequence[Value],
-        rates: Sequence[Value],
-        start: Value,
-        elapsed: Value,
-        wanted: Sequence[int],
-        accuracy: float,
-    ) -> list[Value]:
+    def __call__(self, span: Span, wanted: Sequence[int]) -> list[Value]:
         n = self.size
-        entries = {place: constants[symbol] for place, symbol in self.entries.items()}
-        entries |= {(i, n): rate for i, rate in enumerate(rates)}
+        entries = {place: span.constants[symbol] for place, symbol in self.entries.items()}
+        entries |= {(i, n): rate for i, rate in enumerate(span.rates)}
         exponent = _assembled(
-            {k: jets.product(v, elapsed) for k, v in entries.items()}, n + 1, n + 1
+            {k: jets.product(v, span.elapsed) for k, v in entries.items()}, n + 1, n + 1
         )
-        column = _assembled({(i, 0): amount for i, amount in enumerate([*amounts, 1.0])}, n + 1, 1)
+        column = _assembled(
+            {(i, 0): amount for i, amount in enumerate([*span.amounts, 1.0])}, n + 1, 1
+        )
         result = jets.product(_exponential(exponent), column, np.matmul)
         return [jets.linear(lambda part, i=i: part[..., i, 0], result) for i in wanted]
 

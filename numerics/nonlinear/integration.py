@@ -5,7 +5,7 @@ length depends on an eta needs nothing special.
 """
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.integrate import DOP853, odeint
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.nonlinear import jets
+from etaproof.numerics.nonlinear.flows import Span
 from etaproof.numerics.nonlinear.formulas import Formulas
 from etaproof.numerics.nonlinear.jets import Key, Value, value_of
 from etaproof.numerics.nonlinear.model import TIME
@@ -46,17 +47,8 @@ class Integrated:
             parts = [*moving, node.func(*fixed)]
         return node.func(*map(self._with_constants, parts)) if parts else node
 
-    def __call__(
-        self,
-        constants: Mapping[Expression, Value],
-        amounts: Sequence[Value],
-        rates: Sequence[Value],
-        start: Value,
-        elapsed: Value,
-        wanted: Sequence[int],
-        accuracy: float,
-    ) -> list[Value]:
-        given = [*amounts, *rates, start, elapsed, *constants.values()]
+    def __call__(self, span: Span, wanted: Sequence[int]) -> list[Value]:
+        given = [*span.amounts, *span.rates, span.start, span.elapsed, *span.constants.values()]
         shape = np.broadcast_shapes(*(np.shape(value_of(value)) for value in given))
         flat = [
             jets.linear(lambda p: np.broadcast_to(p, shape).ravel(), v)
@@ -64,8 +56,8 @@ class Integrated:
             else v
             for v in given
         ]
-        system = _System(self, list(constants), flat, int(np.prod(shape)))
-        final = system.solved(accuracy).reshape(len(amounts), len(system.keys), *shape)
+        system = _System(self, list(span.constants), flat, int(np.prod(shape)))
+        final = system.solved(span.accuracy).reshape(len(self.states), len(system.keys), *shape)
         return [system.jet(final[i]) for i in wanted]
 
 

@@ -15,7 +15,7 @@ from etaproof.numerics.inputs import Floats
 from etaproof.numerics.linear import root_of
 from etaproof.numerics.nonlinear import jets
 from etaproof.numerics.nonlinear.course import Course
-from etaproof.numerics.nonlinear.flows import flow_of
+from etaproof.numerics.nonlinear.flows import Exponential, flow_of
 from etaproof.numerics.nonlinear.formulas import Formulas, lifted
 from etaproof.numerics.nonlinear.jets import Jet, value_of
 from etaproof.numerics.nonlinear.layout import Layout
@@ -26,6 +26,7 @@ FINEST = 5e-9
 """The relative tolerance of an integrator, where a result depends on it."""
 _ENTRIES = 18_000  # of one array at a time, so that the work stays in cache
 _LEAST_SUBJECTS = 400  # with fewer, the time goes to Python and not to arithmetic
+_MOST_NUMBERS = 20_000_000  # in all the amounts and their derivatives, which bounds the memory
 _SYMBOLS = likelihood.f, likelihood.v, likelihood.y
 _CENSORED_CURVATURE = likelihood.CENSORED.diff(likelihood.f, 2) / 2
 
@@ -61,6 +62,8 @@ class Objective:
         self.flow = flow_of(model) if model.odes else None
         used = model.inputs_of([model.prediction, model.variance])
         self._wanted = {i: state for i, state in enumerate(model.odes) if state in used}
+        states = (len(model.odes) + 1) ** (2 if isinstance(self.flow, Exponential) else 1)
+        self._numbers = states * (len(self.free) + 1) * (len(self.free) + 2) // 2
         self.is_exact = self.flow is None or self.flow.is_linear
 
     def formulas(
@@ -86,6 +89,7 @@ class Objective:
         size = max(
             _ENTRIES // layout.height, min(_LEAST_SUBJECTS, 100 * _ENTRIES // layout.height), 1
         )
+        size = max(1, min(size, _MOST_NUMBERS // (layout.height * self._numbers)))
         size = -(-len(subjects) // max(1, round(len(subjects) / size)))
         for first in range(0, len(subjects), size):
             yield slice(first, first + size), layout.subjects(subjects[first : first + size])

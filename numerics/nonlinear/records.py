@@ -149,6 +149,8 @@ def _require_order(records: Records, first: Flags, reset: Flags) -> None:
         records.refuse(
             records.subject == again, "this ID came before; keep a subject's rows together"
         )
+    if records.ids[-1].lower() in ("total", "sum", "mean", "average"):
+        records.refuse(records.subject == records.subject[-1], "this looks like a row of totals")
     records.refuse(np.isnan(records.time), "TIME is missing")
     backwards = np.diff(records.time, prepend=0) < 0
     records.refuse(backwards & ~first & ~reset, "TIME runs backwards, and the record is no reset")

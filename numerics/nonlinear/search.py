@@ -22,7 +22,7 @@ _FIRST_REACH = 2.0  # population SDs
 _SAME_BASIN = 0.5**2  # conditional SDs, squared
 _SAME_MODE = 1e-4
 _START_DISTANCE = 2.0
-_MOST_LANES = 60_000
+_MOST_ENTRIES = 600_000  # of the Hessians of all the descents that run together
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Search:
         everyone = np.arange(self.count)
         first = self.examined(self._descended(everyone, np.repeat(starts[:, :1], self.count, 1)))
         found, rest = [first.ends], starts[:, 1:]
-        batch = max(1, _MOST_LANES // self.count)
+        batch = max(1, _MOST_ENTRIES // (self.count * len(self.root) ** 2))
         for k in range(0, rest.shape[1], batch):
             points = rest[:, k : k + batch]
             subjects = np.tile(everyone, points.shape[1])

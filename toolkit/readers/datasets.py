@@ -102,9 +102,16 @@ def _from_file(path: Path, wanted: set[str], states: Mapping[str, str]) -> Table
     )
 
 
+def _label(text: str) -> str:
+    """110, 110.0 and 1.1000E+02 are one subject."""
+    if re.fullmatch(r"[0-9]{1,15}(,0|\.[0-9]*([eE]\+?[01]?[0-9])?)", text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else text
+    return text
+
+
 def _ids(sheet: Sheet, lines: Sequence[int], texts: Sequence[str]) -> list[str]:
-    """1 and 1.0 are one subject."""
-    labels = {text: re.sub(r"^([0-9]+)[.,]0*$", r"\1", text.strip()) for text in set(texts)}
+    labels = {text: _label(text.strip()) for text in set(texts)}
     for text in (text for text, label in labels.items() if label.lower() in _MISSING):
         raise sheet.error(lines[texts.index(text)], "ID is missing")
     return [labels[text] for text in texts]

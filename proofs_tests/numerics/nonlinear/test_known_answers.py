@@ -211,6 +211,16 @@ def test_michaelis_menten_modes_are_those_of_its_closed_form():
         np.testing.assert_allclose(mode, fit.x, atol=1e-7)
 
 
+def test_a_saturable_steady_state_is_that_of_very_many_doses():
+    odes = {central: -20 * sp.exp(eta) * central / (90 * sp.exp(other) + central)}
+    model = Model([eta, other], [0.09, 0.04], central / 30, ErrorModel(0.09), odes=odes)
+    data = {"ID": [1] * 3, "AMT": [170, 0, 0], "II": [12, 0, 0], "DV": [0, 9.0, 6.1]}
+    steady = estimate(model, {**data, "TIME": [0, 2, 11], "SS": [1, 0, 0]})
+    many = estimate(model, {**data, "TIME": [0, 1442, 1451], "ADDL": [120, 0, 0]}, starts=1)
+    assert steady.converged[0]
+    np.testing.assert_allclose(steady.eta, many.eta, atol=1e-6)
+
+
 def test_nlmixr2s_theophylline_fit_is_reproduced(shared):
     folder, etas = shared / "runs" / "nlmixr2_theophylline", sp.symbols("a b c")
     *theta, sd = pd.read_csv(folder / "theta.csv")["value"]

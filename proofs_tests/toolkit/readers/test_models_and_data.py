@@ -86,6 +86,7 @@ def with_column(name, value, row=1):
     [
         (swap("1,6,.", "1,1.5,."), r"line 6 \(subject 1\): TIME runs backwards"),
         (swap("4,0,300", "1,0,300"), "line 14 .* this ID came before"),
+        (swap("\n4,0", "\nTotal,0"), "line 14 .* a row of totals"),
         (swap("4.9", "BLQ"), "line 3: 'BLQ' is not a plain number"),
         (swap("7.1,0,82", "7.1,0,."), "line 4 .* WT is missing"),
         (swap("1,0,300,.,1", "1,0,300,.,0"), "EVID says that this is no dose"),

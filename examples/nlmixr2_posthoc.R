@@ -3,6 +3,8 @@
 # Add the word `interaction` after the script's name for posthoc with interaction = TRUE.
 suppressMessages(library(nlmixr2est))
 options <- list(covMethod = "", calcTables = FALSE, compress = FALSE, print = 0)
+# Derivatives in a lag time are differences, which need the ODE solved tightly.
+options$rxControl <- rxode2::rxControl(atol = 1e-12, rtol = 1e-12)
 if ("interaction" %in% commandArgs(TRUE)) options$interaction <- TRUE
 
 parameters <- list(

@@ -89,6 +89,10 @@ def covariance_forms() -> Result:
         .equals(Omega - K * Omega, "multiply out"),
         chain(C, "residual").equals(R - R * S.I * R, "C is the same with Ω and R exchanged"),
         chain(C, "ratio").equals(R - _inverse(Id + Omega * R.I) * R, "take R into the inverse"),
+        chain(C, "untransposed").equals(
+            (Id - K) * Omega * (Id - K) + K * R * K,
+            "without its transposes the next form looks wrong, but (I − K)Ω and KR are both C",
+        ),
         chain(C, "joseph")
         .equals((Id - K) * Omega - Omega * K.T + K * S * K.T, "KS = Ω, so the last two cancel")
         .equals((Id - K) * Omega * (Id - K).T + K * R * K.T, "write S as Ω + R, and factor"),

@@ -25,7 +25,7 @@ def proof_text(outcomes: Sequence[Outcome], *, steps: bool) -> str:
     lines += [""] * (not steps)
     lines.append(
         f"{overall(list(outcomes)).upper()}: {sum(o.as_stated for o in results)} of {len(results)} "
-        f"results ({sum(map(bool, proofs))} steps proved, {len(cited)} textbook facts cited); "
+        f"results ({sum(map(bool, proofs))} steps proved, textbook facts cited: {len(cited)}); "
         f"{refuted} of {len(outcomes) - len(results)} tempting claims refuted, as they should be."
     )
     return "\n".join(lines + ["To see the steps: etaproof prove NAME"] * (not steps))

@@ -88,7 +88,7 @@ class _Block:
             mean[i], cov[i] = whitened.mean, whitened.cov
 
     def _whose(self, i: int) -> str:
-        return inputs.subject(tuple(map(int, np.unravel_index(self.first + i, self.subjects))))
+        return inputs.subject(self.first + i, self.subjects)
 
     def _examine(self, doubtful: np.ndarray) -> None:
         for i in doubtful[~np.isfinite(self.z[doubtful]).all(axis=1)][:1]:

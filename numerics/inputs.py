@@ -33,17 +33,16 @@ def floats(name: str, value: ArrayLike) -> Floats:
         raise InputError(f"{name} must be a rectangular array of real numbers") from None
 
 
-def subject(index: tuple[int, ...]) -> str:
+def subject(position: int, shape: tuple[int, ...], own_axes: int = 0) -> str:
     """Words that name a subject by its index into the arguments, which counts from 0."""
-    numbers = tuple(int(i) for i in index)
+    numbers = tuple(map(int, np.unravel_index(position, shape)))[: len(shape) - own_axes]
     return f" for subject {numbers[0] if len(numbers) == 1 else numbers}" if numbers else ""
 
 
 def refuse(bad: Flags, message: str, *, own_axes: int = 0) -> None:
     """Raise for the first subject that is flagged. `message` has {} where the subject goes."""
     if bad.any():
-        index = np.unravel_index(np.argmax(bad), bad.shape)
-        raise InputError(message.format(subject(tuple(map(int, index[: bad.ndim - own_axes])))))
+        raise InputError(message.format(subject(int(np.argmax(bad)), bad.shape, own_axes)))
 
 
 def require_finite(name: str, array: Floats, *, own_axes: int = 0) -> None:

@@ -62,7 +62,7 @@ def information_posterior(h: ArrayLike, information: ArrayLike, omega: ArrayLike
     inputs.require_covariances(
         "information",
         J.reshape(-1, d, d),
-        lambda i: inputs.subject(tuple(map(int, np.unravel_index(i, J.shape[:-2])))),
+        lambda i: inputs.subject(i, J.shape[:-2]),
     )
     return _in_blocks(_inform, omega, subjects, (h, (d,)), (J, (d, d)))
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from etaproof.derivations.errors import InputError
+from etaproof.derivations.errors import InputError, require_seed
 from etaproof.numerics import inputs
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.nonlinear.estimates import Estimates, prepared
@@ -189,8 +189,7 @@ class _Sampler:
             raise InputError(
                 f"samples must be a whole number from {LEAST_SAMPLES} to {MOST_SAMPLES:,}"
             )
-        if not isinstance(seed, int) or seed < 0:
-            raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
+        require_seed(seed)
         self.estimates, self.problem, self.samples = estimates, estimates.problem, samples
         if not self.problem.root.size:
             raise InputError("no eta varies, so there is no distribution to sample")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from etaproof.derivations.errors import InputError
+from etaproof.derivations.errors import InputError, require_seed
 
 FEWEST_DIGITS, MOST_DIGITS = 3, 12
 SECONDS = 20.0
@@ -17,8 +17,7 @@ class Settings:
     expect: str | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.seed, int) or self.seed < 0:
-            raise InputError(f"seed must be a whole number from 0 up, not {self.seed!r}")
+        require_seed(self.seed)
         if self.digits is not None and self.digits not in range(FEWEST_DIGITS, MOST_DIGITS + 1):
             raise InputError(
                 f"digits must be from {FEWEST_DIGITS} to {MOST_DIGITS}, not {self.digits}"

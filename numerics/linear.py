@@ -91,9 +91,15 @@ def _in_blocks(
 def _inform(omega: Floats, h: Floats, J: Floats) -> tuple[Floats, Floats]:
     """The mean, and a root of the covariance."""
     F = root_of(omega, np.sqrt(J.diagonal(axis1=1, axis2=2)))
-    precision = F.mT @ inputs.symmetric(J) @ F
-    root = _divide_by_upper(F, _upper_cholesky_of_one_plus(precision))
-    return _apply(root, _apply(root.mT, h)), root
+    J = inputs.symmetric(J)
+    upper = _upper_cholesky_of_one_plus(F.mT @ J @ F)
+    inverse = _divide_by_upper(np.broadcast_to(np.eye(len(omega)), upper.shape), upper)
+    root = _divide_by_upper(F, upper)
+    w = _apply(inverse, _apply(root.mT, h))
+    mean = _apply(F, w)
+    # A small entry of the mean is a difference of large ones. One correction wins back its digits.
+    left = _apply(root.mT, h - _apply(J, mean)) - _apply(inverse.mT, w)
+    return mean + _apply(root, left), root
 
 
 def _upper_cholesky_of_one_plus(semidefinite: Floats) -> Floats:

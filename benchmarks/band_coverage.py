@@ -8,11 +8,11 @@ from timing import print_table
 
 from etaproof import ErrorModel, Model, compartments
 from etaproof.diagnostics.pairs import repeats_for
-from etaproof.numerics import bands
-from etaproof.numerics.nonlinear.estimates import find_modes
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.simulation import simulated, simulated_ebes
-from etaproof.readers.tasks import task_of
+from etaproof.numerics.gaussian import bands
+from etaproof.numerics.inference.estimates import find_modes
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inference.simulation import simulated, simulated_ebes
+from etaproof.readers.load_problem import load_problem
 
 a, b, c, t, central = sp.symbols("a b c t central")
 LINEAR = Model([a, b], [[1, 0.2], [0.2, 0.5]], a + b * t, ErrorModel(additive=0.5))
@@ -31,7 +31,7 @@ def design(model, count, random):
     for i in range(count):
         times = random.uniform(0.3, 24 if model.odes else 2, random.integers(1, 4))
         rows += [(i, 0, 100, np.nan)] * bool(model.odes) + [(i, x, 0, 1) for x in np.sort(times)]
-    return task_of(
+    return load_problem(
         model, dict(zip(("ID", "TIME", "AMT", "DV"), np.array(rows).T, strict=True))
     ).records
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from etaproof import estimate
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.simulation import simulated
-from etaproof.readers.tasks import task_of
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inference.simulation import simulated
+from etaproof.readers.load_problem import load_problem
 
 PK = "KA=THETA(1)*EXP(ETA(1))\nCL=THETA(2)*WT/70*EXP(ETA(2))\nV=THETA(3)*EXP(ETA(3))\nS2=V"
 OCCASIONS = "".join(
@@ -45,7 +45,7 @@ def write_run(folder, model, count):
             ]
     rows = np.array(rows)
     np.savetxt(folder / "data.csv", rows, "%.6g", ",")
-    task = task_of(control, None)
+    task = load_problem(control, None)
     rows[:, 3] = np.nan_to_num(simulated(Objective(task.model), task.records, random).dv)
     np.savetxt(folder / "data.csv", rows, "%.6g", ",")
     found, lower = estimate(control), np.tril_indices(d)

@@ -56,10 +56,10 @@ PROVER_TESTS = (
 )
 SLOW_PROVER_TESTS = ("no_mutated_claim", "long_search", "(rounding_and_complex and exp and -s)")
 GAUSSIAN_TESTS = (
-    "numerics/test_gaussian_edges.py",
-    "numerics/test_scalar.py",
-    "numerics/test_gaussian.py",
-    "numerics/test_linear.py",
+    "numerics/gaussian/test_gaussian_edges.py",
+    "numerics/gaussian/test_scalar.py",
+    "numerics/gaussian/test_gaussian.py",
+    "numerics/gaussian/test_linear.py",
 )
 # numba cannot compile the functions through which mutmut switches its mutants.
 COMPILING_TESTS = ("compiled", "large_call", "loads_neither")
@@ -78,9 +78,9 @@ GROUPS = {
     ),
     "proving": Group("derivations/prover", ("verdicts",), PROVER_TESTS, SLOW_PROVER_TESTS),
     "gaussian": Group(
-        "numerics", ("scalar", "gaussian", "linear"), GAUSSIAN_TESTS, COMPILING_TESTS
+        "numerics/gaussian", ("scalar", "posterior", "linear"), GAUSSIAN_TESTS, COMPILING_TESTS
     ),
-    "elimination": Group("numerics", ("elimination",), GAUSSIAN_TESTS, COMPILING_TESTS),
+    "elimination": Group("numerics/gaussian", ("elimination",), GAUSSIAN_TESTS, COMPILING_TESTS),
     "judging": Group(
         "conformance", ("judging", "report"), ("toolkit/conformance/test_judging.py",)
     ),

@@ -16,48 +16,50 @@ if TYPE_CHECKING:
     from etaproof.estimating import estimate as estimate
     from etaproof.explaining.methods import methods as methods
     from etaproof.explaining.results import explain as explain
-    from etaproof.numerics.gaussian import posterior as posterior
-    from etaproof.numerics.linear import information_posterior as information_posterior
-    from etaproof.numerics.linear import linear_posterior as linear_posterior
-    from etaproof.numerics.nonlinear.model import Dosing as Dosing
-    from etaproof.numerics.nonlinear.model import ErrorModel as ErrorModel
-    from etaproof.numerics.nonlinear.model import Likelihood as Likelihood
-    from etaproof.numerics.nonlinear.model import Model as Model
-    from etaproof.numerics.nonlinear.model import Occasions as Occasions
-    from etaproof.numerics.nonlinear.model import compartments as compartments
-    from etaproof.numerics.pearson import correlation as correlation
-    from etaproof.numerics.pearson import leave_one_out_correlation as leave_one_out_correlation
-    from etaproof.numerics.scalar import scalar_posterior as scalar_posterior
-    from etaproof.numerics.summaries import Convention as Convention
-    from etaproof.numerics.summaries import shrinkage as shrinkage
+    from etaproof.numerics.gaussian.correlation import correlation as correlation
+    from etaproof.numerics.gaussian.correlation import (
+        leave_one_out_correlation as leave_one_out_correlation,
+    )
+    from etaproof.numerics.gaussian.linear import information_posterior as information_posterior
+    from etaproof.numerics.gaussian.linear import linear_posterior as linear_posterior
+    from etaproof.numerics.gaussian.posterior import posterior as posterior
+    from etaproof.numerics.gaussian.scalar import scalar_posterior as scalar_posterior
+    from etaproof.numerics.gaussian.shrinkage import Convention as Convention
+    from etaproof.numerics.gaussian.shrinkage import shrinkage as shrinkage
+    from etaproof.numerics.model.model import Dosing as Dosing
+    from etaproof.numerics.model.model import ErrorModel as ErrorModel
+    from etaproof.numerics.model.model import Likelihood as Likelihood
+    from etaproof.numerics.model.model import Model as Model
+    from etaproof.numerics.model.model import Occasions as Occasions
+    from etaproof.numerics.model.model import compartments as compartments
     from etaproof.teaching.steps import check_steps as check_steps
 
 # Each name is imported on first use, so that nobody waits for a library that they don't need.
 _HOMES = {
-    "Convention": "numerics.summaries",
-    "Dosing": "numerics.nonlinear.model",
-    "ErrorModel": "numerics.nonlinear.model",
-    "Likelihood": "numerics.nonlinear.model",
-    "Model": "numerics.nonlinear.model",
-    "Occasions": "numerics.nonlinear.model",
+    "Convention": "numerics.gaussian.shrinkage",
+    "Dosing": "numerics.model.model",
+    "ErrorModel": "numerics.model.model",
+    "Likelihood": "numerics.model.model",
+    "Model": "numerics.model.model",
+    "Occasions": "numerics.model.model",
     "audit": "auditing.audits",
     "example_run": "auditing.audits",
-    "compartments": "numerics.nonlinear.model",
+    "compartments": "numerics.model.model",
     "diagnose": "diagnostics.diagnoses",
     "estimate": "estimating",
     "check": "conformance.checking",
-    "correlation": "numerics.pearson",
+    "correlation": "numerics.gaussian.correlation",
     "check_steps": "teaching.steps",
     "explain": "explaining.results",
     "methods": "explaining.methods",
     "grade": "conformance.grading",
-    "information_posterior": "numerics.linear",
-    "leave_one_out_correlation": "numerics.pearson",
-    "linear_posterior": "numerics.linear",
-    "posterior": "numerics.gaussian",
+    "information_posterior": "numerics.gaussian.linear",
+    "leave_one_out_correlation": "numerics.gaussian.correlation",
+    "linear_posterior": "numerics.gaussian.linear",
+    "posterior": "numerics.gaussian.posterior",
     "prove": "derivations.prover.verdicts",
-    "scalar_posterior": "numerics.scalar",
-    "shrinkage": "numerics.summaries",
+    "scalar_posterior": "numerics.gaussian.scalar",
+    "shrinkage": "numerics.gaussian.shrinkage",
     "write_cases": "conformance.case_sets",
 }
 __all__ = ["InputError", *_HOMES]

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from etaproof.numerics.nonlinear.estimates import Estimates, Progress, find_modes
-from etaproof.numerics.nonlinear.model import Model
-from etaproof.numerics.nonlinear.objective import Objective
+from etaproof.numerics.inference.estimates import Estimates, Progress, find_modes
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.model.model import Model
 from etaproof.numerics.results import Definition
-from etaproof.readers.tasks import task_of
+from etaproof.readers.load_problem import load_problem
 
 
 def estimate(
@@ -25,7 +25,7 @@ def estimate(
     the first is η = 0. `covariance` chooses the definition behind `.cov` and `.objective`. It is
     "expected", unless a control stream asks for the Laplace method.
     """
-    task = task_of(model, data)
+    task = load_problem(model, data)
     return find_modes(
         Objective(task.model), task.records, starts, covariance or task.definition, progress
     )

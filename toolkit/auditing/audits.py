@@ -14,7 +14,7 @@ from etaproof.auditing.recomputing import Recomputation, rounding
 from etaproof.auditing.report import Audit, Subject, Table
 from etaproof.auditing.summaries import check_figures
 from etaproof.derivations.errors import InputError
-from etaproof.numerics.nonlinear.estimates import Progress
+from etaproof.numerics.inference.estimates import Progress
 from etaproof.readers.finding import read_run
 from etaproof.readers.printed import Printed, exact
 from etaproof.readers.runs import Etas, Run, Step

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from etaproof.numerics.gaussian.shrinkage import Convention, shrinkage
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.summaries import Convention, shrinkage
 
 
 @dataclass(frozen=True)

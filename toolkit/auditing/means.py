@@ -6,8 +6,8 @@ import numpy as np
 
 from etaproof.auditing.recomputing import Recomputation
 from etaproof.auditing.report import Subject
+from etaproof.numerics.inference.sampling import Conditional
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.sampling import Conditional
 from etaproof.readers.runs import Etas
 
 ERRORS = 5.0

@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from etaproof.auditing.summaries import SAFETY, Residuals
-from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.estimates import Estimates, Progress, find_modes
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.points import (
+from etaproof.numerics.inference.estimates import Estimates, Progress, find_modes
+from etaproof.numerics.inference.evaluate_at import (
     Points,
     at_observations,
     at_points,
     weighted_residuals,
 )
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inputs import Floats
 from etaproof.readers.runs import Etas, Fit, Step
 
 _DRAWS = 4

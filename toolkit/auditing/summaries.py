@@ -15,8 +15,8 @@ import numpy as np
 from etaproof.auditing.formulas import KINDS, SCALES, Sample, eta_shrinkage
 from etaproof.auditing.report import Figure
 from etaproof.conformance.conventions import allowed_by
+from etaproof.numerics.gaussian.shrinkage import CHOICES, Convention
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.summaries import CHOICES, Convention
 from etaproof.readers.printed import Printed
 from etaproof.readers.runs import Etas, Run, Statistic, Step
 

@@ -40,14 +40,14 @@ def estimate(
 ) -> None:
     """Find each subject's conditional mode, under given population parameters."""
     with console.reporting_errors(as_json):
-        from etaproof.numerics.nonlinear.estimates import find_modes
-        from etaproof.numerics.nonlinear.objective import Objective
+        from etaproof.numerics.inference.estimates import find_modes
+        from etaproof.numerics.inference.objective import Objective
         from etaproof.publishing import estimate_text as text
         from etaproof.publishing.files import require_writable, write_file
         from etaproof.publishing.plain import table_csv
-        from etaproof.readers.tasks import task_of
+        from etaproof.readers.load_problem import load_problem
 
-        task = task_of(model, data)
+        task = load_problem(model, data)
         require_writable([output, predictions], task.files)
         definition = cast(Any, (covariance or task.definition).lower())
         with console.progress_bar() as progress:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from etaproof.derivations.errors import InputError
-from etaproof.numerics.summaries import CHOICES, Convention, choices_named
+from etaproof.numerics.gaussian.shrinkage import CHOICES, Convention, choices_named
 
 EVERY_CONVENTION = tuple(Convention(*words) for words in product(*CHOICES.values()))  # type: ignore[arg-type]
 

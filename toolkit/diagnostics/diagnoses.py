@@ -13,8 +13,8 @@ from etaproof.diagnostics import studies, support
 from etaproof.diagnostics.fits import Curves, curves_of
 from etaproof.diagnostics.pairs import Pair, pairs_of
 from etaproof.diagnostics.studies import Study
+from etaproof.numerics.inference.estimates import Estimates
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.estimates import Estimates
 
 MOST_FITS = 24
 

@@ -26,7 +26,7 @@ from etaproof.diagnostics.diagnoses import Diagnosis
 from etaproof.diagnostics.fits import LEVEL, Curves
 from etaproof.diagnostics.pairs import Pair
 from etaproof.diagnostics.support import CONVENTION, INFORMATIVE
-from etaproof.numerics.bands import correlations as correlations_of
+from etaproof.numerics.gaussian.bands import correlations as correlations_of
 from etaproof.numerics.inputs import Floats
 from etaproof.publishing.plain import number
 

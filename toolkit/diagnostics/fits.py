@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from etaproof.diagnostics.studies import Study
+from etaproof.numerics.inference.evaluate_at import at_observations, data_only_etas
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inference.sampling import predictions_at, with_times
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.model import TIME, Model
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.points import at_observations, data_only_etas
-from etaproof.numerics.nonlinear.records import Records, starts
-from etaproof.numerics.nonlinear.sampling import predictions_at, with_times
+from etaproof.numerics.model.model import TIME, Model
+from etaproof.numerics.model.records import Records, starts
 
 LEVEL = 0.9
 _POINTS, _INTEGRATED_POINTS = 160, 30

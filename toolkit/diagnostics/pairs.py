@@ -8,12 +8,12 @@ import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.diagnostics.studies import Study
-from etaproof.numerics import bands
+from etaproof.numerics.gaussian import bands
+from etaproof.numerics.gaussian.correlation import correlation, leave_one_out_correlation
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inference.simulation import can_simulate, simulated_ebes
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.records import Records
-from etaproof.numerics.nonlinear.simulation import can_simulate, simulated_ebes
-from etaproof.numerics.pearson import correlation, leave_one_out_correlation
+from etaproof.numerics.model.records import Records
 
 _SIMULATED_SUBJECTS, _LEAST_REPEATS = 30_000, 4
 # Work is records × etas² × repeats. The first takes about a second, and the second half a minute.

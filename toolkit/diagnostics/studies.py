@@ -9,16 +9,16 @@ import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics import inputs
+from etaproof.numerics.inference.estimates import Estimates, find_modes
+from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.estimates import Estimates, find_modes
-from etaproof.numerics.nonlinear.model import MOST_ETAS
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.records import Indices, Records, starts
+from etaproof.numerics.model.model import MOST_ETAS
+from etaproof.numerics.model.records import Indices, Records, starts
 from etaproof.publishing.plain import listing, printable
 from etaproof.readers.estimates import read_estimates
 from etaproof.readers.finding import read_run
+from etaproof.readers.load_problem import is_unfitted, load_problem
 from etaproof.readers.runs import ID_TITLES, Etas, Fit, Run, Step
-from etaproof.readers.tasks import is_unfitted, task_of
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ def of_file(path: Path, model: Any, data: Any, table: int | None) -> list[Study]
     if path.suffix.lower() == ".json":
         return [replace(_of_json(path), files=[path])]
     if is_unfitted(path):
-        task = task_of(path, data)
+        task = load_problem(path, data)
         study = of_estimates(
             find_modes(Objective(task.model), task.records, None, task.definition), str(path)
         )

@@ -9,9 +9,9 @@ import numpy as np
 from etaproof.auditing.formulas import KINDS, Sample, eta_shrinkage
 from etaproof.derivations.errors import InputError
 from etaproof.diagnostics.studies import Study
-from etaproof.numerics.bands import gaussian_draws
+from etaproof.numerics.gaussian.bands import gaussian_draws
+from etaproof.numerics.gaussian.shrinkage import Convention
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.summaries import Convention
 
 INFORMATIVE = 0.5
 """The fraction retained from which a subject's data outweigh the population."""

@@ -14,8 +14,8 @@ from etaproof.derivations.errors import InputError
 from etaproof.derivations.proving import overall, settle
 from etaproof.derivations.results import likelihood, linear, matrix, normal, summaries
 from etaproof.derivations.statements import less, over
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.points import at_observations, at_points
+from etaproof.numerics.inference.evaluate_at import at_observations, at_points
+from etaproof.numerics.inference.objective import Objective
 from etaproof.publishing.audit_text import label, numbers
 from etaproof.publishing.documents import (
     Aside,

@@ -7,8 +7,8 @@ import numpy as np
 
 from etaproof.auditing.report import Audit, Figure, Subject, Table
 from etaproof.conformance.conventions import tools_using
+from etaproof.numerics.gaussian.shrinkage import Convention, choices_named
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.summaries import Convention, choices_named
 from etaproof.publishing.plain import aligned, counted, listing, printable
 
 _MOST_SUBJECTS = 15

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import mpmath
 import numpy as np
 
-from etaproof.numerics.nonlinear.estimates import Estimates
+from etaproof.numerics.inference.estimates import Estimates
 from etaproof.numerics.results import DEFINITIONS
 from etaproof.publishing.pages import nullable
 from etaproof.publishing.plain import aligned, printable, table_csv
 
 if TYPE_CHECKING:
-    from etaproof.numerics.nonlinear.precise import PreciseMode
-    from etaproof.numerics.nonlinear.sampling import Conditional, Predictions
+    from etaproof.numerics.inference.sampling import Conditional, Predictions
+    from etaproof.numerics.reference.subject import PreciseMode
 
 SEARCH = "This is a search, and no proof that a mode is the best there is."
 _MOST_ROWS = 30

@@ -151,12 +151,12 @@ def _with_covariances(step: Step, cov: Printed, path: Path) -> Step:
 def _modelled(
     step: Step, path: Path, data: Path | None, tables: Sequence[Path], files: list[Path]
 ) -> Step:
+    from etaproof.readers.load_problem import load_problem
     from etaproof.readers.model_files import read_model
-    from etaproof.readers.tasks import task_of
 
     file = read_model(path)
     data = data or file.data or next(iter(tables), None)
-    task = task_of(file.model, data)
+    task = load_problem(file.model, data)
     model, records = task.model, task.records
     files += filter(None, [path, data])
     names = [str(eta) for eta in model.etas]

@@ -12,7 +12,7 @@ import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.records import Table
+from etaproof.numerics.model.records import Table
 from etaproof.readers.tables import Sheet
 
 LARGEST_FILE = 500_000_000

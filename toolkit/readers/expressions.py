@@ -10,7 +10,7 @@ import sympy as sp
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.nonlinear.formulas import SMOOTH
+from etaproof.numerics.arithmetic.evaluator import SMOOTH
 
 LONGEST, DEEPEST = 10_000, 50
 _LARGEST_EXACT_POWER = 2000  # bits

@@ -13,7 +13,7 @@ import sympy as sp
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.nonlinear.model import Dosing, ErrorModel, Model, Occasions, compartments
+from etaproof.numerics.model.model import Dosing, ErrorModel, Model, Occasions, compartments
 from etaproof.readers.expressions import parsed
 from etaproof.readers.tables import read_limited
 

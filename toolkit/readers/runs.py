@@ -10,8 +10,8 @@ import numpy as np
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.model import Model
-from etaproof.numerics.nonlinear.records import Records
+from etaproof.numerics.model.model import Model
+from etaproof.numerics.model.records import Records
 from etaproof.numerics.results import DEFINITIONS, Definition
 from etaproof.readers.expressions import decimal
 from etaproof.readers.printed import Printed

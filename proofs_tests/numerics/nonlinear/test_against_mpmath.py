@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from etaproof import Dosing, ErrorModel, Model, compartments, estimate
-from etaproof.numerics.nonlinear.flows import flow_of
-from etaproof.numerics.nonlinear.layout import layouts
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.points import at_points
-from etaproof.numerics.nonlinear.precise import PreciseSubject
-from etaproof.readers.tasks import task_of
+from etaproof.numerics.inference.evaluate_at import at_points
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.kinetics.propagators import flow_of
+from etaproof.numerics.model.layout import layouts
+from etaproof.numerics.reference.subject import PreciseSubject
+from etaproof.readers.load_problem import load_problem
 
 a, b, WT, t = sp.symbols("a b WT t")
 depot, central, effect, transit = sp.symbols("depot central effect transit")
@@ -86,7 +86,7 @@ def studies(draw, states):
 
 def assert_agree(model, data, tolerance, closed_forms=False, subjects=(0, 1)):
     """The objective, and its first and second derivatives along one direction."""
-    task = task_of(model, data)
+    task = load_problem(model, data)
     model, records = task.model, task.records
     eta, direction, h = np.array([0.13, -0.21]), np.array([0.6, 0.8]), mp.mpf("1e-9")
     ((members, layout),) = layouts(records, model, records.observed)
@@ -135,7 +135,7 @@ def test_the_integrator_agrees_with_the_closed_form_on_any_records(data):
     hidden = {state: slope * sp.Piecewise((1, t > -1), (2, True)) for state, slope in odes.items()}
     results = []
     for system in (odes, hidden):
-        task = task_of(model_of(system, lag=0.7), study)
+        task = load_problem(model_of(system, lag=0.7), study)
         model, records = task.model, task.records
         ((_, layout),) = layouts(records, model, records.observed)
         local = Objective(model)(layout, np.arange(2), np.full((2, 2), 0.1), 2)
@@ -219,7 +219,9 @@ def test_the_compiled_solver_and_scipys_agree_on_every_function_and_derivative()
     model = Model(
         [a, b], [0.3, 0.2], x + y, ErrorModel(additive=0.1), odes=odes, initial={x: 1 + a**2}
     )
-    task = task_of(model, {"ID": [1, 1, 1, 2, 2], "TIME": [0, 0.5, 2, 0, 1], "DV": [1, 1, 2, 1, 1]})
+    task = load_problem(
+        model, {"ID": [1, 1, 1, 2, 2], "TIME": [0, 0.5, 2, 0, 1], "DV": [1, 1, 2, 1, 1]}
+    )
     easy, hard = Objective(model), Objective(model)
     hard.flow.is_hard = True
     first, second = (

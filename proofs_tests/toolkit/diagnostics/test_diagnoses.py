@@ -17,7 +17,7 @@ from scipy import optimize
 import etaproof
 from etaproof import InputError, diagnose
 from etaproof.diagnostics import figures
-from etaproof.numerics import bands
+from etaproof.numerics.gaussian import bands
 from etaproof.readers.finding import runs_in
 
 

@@ -6,11 +6,11 @@ import sympy as sp
 from scipy import linalg, optimize, stats
 
 from etaproof import InputError, estimate
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.points import at_observations
+from etaproof.numerics.inference.evaluate_at import at_observations
+from etaproof.numerics.inference.objective import Objective
+from etaproof.readers.load_problem import load_problem
 from etaproof.readers.nonmem.control import problems_in
 from etaproof.readers.nonmem.parameters import stated
-from etaproof.readers.tasks import task_of
 
 TIMES = np.array([0.5, 1, 2, 4, 8])
 DOSED = "1,0,100,.\n" + "".join(f"1,{t},.,1\n" for t in TIMES)
@@ -34,7 +34,7 @@ def values(written):
     """The mean, or the variance, at each observation."""
 
     def at(*parts, eta=0.0, of="mean", **options):
-        task = task_of(written(*parts, **options), None)
+        task = load_problem(written(*parts, **options), None)
         etas = np.full((len(task.records.ids), len(task.model.etas)), eta)
         found = at_observations(
             Objective(task.model), task.records, etas, [getattr(task.model, of)]

@@ -5,8 +5,8 @@ import pytest
 from scipy import linalg, stats
 
 from etaproof import InputError
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.points import at_observations, at_points
+from etaproof.numerics.inference.evaluate_at import at_observations, at_points
+from etaproof.numerics.inference.objective import Objective
 from etaproof.readers.finding import read_run
 
 TIMES = np.array([0.5, 1, 2, 4])

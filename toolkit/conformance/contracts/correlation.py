@@ -10,8 +10,8 @@ from etaproof.conformance.contracts.families import CONSTANT, FAR_OFFSETS, FAR_U
 from etaproof.conformance.contracts.gaussian import within
 from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.results import pearson
+from etaproof.numerics.gaussian.correlation import correlation
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.pearson import correlation
 
 MOST_POINTS, FARTHEST_OFFSET = 2000, 1e3
 _SAME, _OPPOSITE = np.ones((1, 1)), -np.ones((1, 1))

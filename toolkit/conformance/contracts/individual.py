@@ -16,12 +16,12 @@ from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.results import compartments as derived
 from etaproof.derivations.results import likelihood
+from etaproof.numerics.inference.estimates import Estimates, find_modes
+from etaproof.numerics.inference.objective import Objective, Terms
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.estimates import Estimates, find_modes
-from etaproof.numerics.nonlinear.layout import layouts
-from etaproof.numerics.nonlinear.model import Dosing, ErrorModel, Model, compartments
-from etaproof.numerics.nonlinear.objective import Objective, Terms
-from etaproof.numerics.nonlinear.records import Records, Table, records_of
+from etaproof.numerics.model.layout import layouts
+from etaproof.numerics.model.model import Dosing, ErrorModel, Model, compartments
+from etaproof.numerics.model.records import Records, Table, records_of
 from etaproof.numerics.results import DEFINITIONS, Definition
 
 MODELS = {

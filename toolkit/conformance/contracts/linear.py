@@ -8,8 +8,8 @@ from etaproof.conformance.contracts.base import Argument, Invariance, Output
 from etaproof.conformance.contracts.families import NO_OBSERVATIONS
 from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.results import linear, matrix, scalar
+from etaproof.numerics.gaussian.linear import linear_posterior
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.linear import linear_posterior
 
 MOST_OBSERVATIONS = 120
 

@@ -7,7 +7,7 @@ from etaproof.conformance.contracts import gaussian
 from etaproof.conformance.contracts.base import Argument, Invariance, Output
 from etaproof.conformance.draws import Draws
 from etaproof.derivations.results import matrix, scalar
-from etaproof.numerics.gaussian import posterior
+from etaproof.numerics.gaussian.posterior import posterior
 from etaproof.numerics.inputs import Floats
 
 

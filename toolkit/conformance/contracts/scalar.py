@@ -9,8 +9,8 @@ from etaproof.conformance.contracts import gaussian, posterior
 from etaproof.conformance.contracts.base import Argument, Invariance, Output
 from etaproof.conformance.draws import Draws
 from etaproof.derivations.results import matrix, scalar
+from etaproof.numerics.gaussian.scalar import scalar_posterior
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.scalar import scalar_posterior
 
 
 def _subject(draws: Draws, regime: gaussian.Regime) -> Arguments:

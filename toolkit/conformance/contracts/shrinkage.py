@@ -14,8 +14,8 @@ from etaproof.conformance.conventions import EVERY_CONVENTION, allowed_by, tools
 from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results import pearson, scalar, summaries
+from etaproof.numerics.gaussian.shrinkage import Convention, shrinkage
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.summaries import Convention, shrinkage
 
 
 def _population(draws: Draws, n: int, variances: Floats, spread: float, digits: int = 12) -> Any:

@@ -14,7 +14,7 @@ from etaproof.conformance.trials import Trial
 from etaproof.numerics.results import DEFINITIONS
 
 if TYPE_CHECKING:
-    from etaproof.numerics.nonlinear.model import Model
+    from etaproof.numerics.model.model import Model
 
 _INDIVIDUAL = ["individual"]
 
@@ -26,7 +26,7 @@ def _solving(
 
     def changed(model: "Model") -> Any:
         from etaproof.derivations.results import likelihood
-        from etaproof.numerics.nonlinear.objective import Terms
+        from etaproof.numerics.inference.objective import Terms
 
         return change(model) if change else model, Terms(
             **{k: term(likelihood) for k, term in terms.items()}

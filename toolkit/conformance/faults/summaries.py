@@ -12,8 +12,8 @@ from etaproof.conformance.faults.entry import Behaviour, Fault, Formula
 from etaproof.conformance.faults.nonlinear import OTHER_DEFINITION
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results.pearson import Sxx, Sxy, Syy, dot, n, r, x, y
+from etaproof.numerics.gaussian.shrinkage import Convention, shrinkage
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.summaries import Convention, shrinkage
 
 
 def _r(*formulas: Expression) -> list[Formula]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.records import Table, starts
+from etaproof.numerics.model.records import Table, starts
 from etaproof.readers.datasets import LARGEST_FILE, MISSING, column_numbers, subject_label
 from etaproof.readers.monolix.project import Mlxtran, listed
 from etaproof.readers.monolix.structure import Route

@@ -8,12 +8,12 @@ import sympy as sp
 
 from etaproof.derivations.functions import LogPhi
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.formulas import Formulas
-from etaproof.numerics.nonlinear.model import ErrorModel, Likelihood
+from etaproof.numerics.model.model import ErrorModel, Likelihood
+from etaproof.readers.assignments import Program
 from etaproof.readers.monolix.dataset import Dataset
 from etaproof.readers.monolix.project import Mlxtran, listed
-from etaproof.readers.programs import Program
 from etaproof.readers.runs import Unsupported
 
 _OUTPUT, _LOW, _HIGH, _IS_BOUNDED = sp.symbols("DATA.OUTPUT DATA.LOW DATA.HIGH DATA.BOUNDED")

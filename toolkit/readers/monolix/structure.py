@@ -10,10 +10,10 @@ import sympy as sp
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.functions import LogPhi
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.nonlinear.model import TIME
+from etaproof.numerics.model.model import TIME
+from etaproof.readers.assignments import Program
 from etaproof.readers.expressions import as_condition, as_number, built, call
 from etaproof.readers.monolix.project import Mlxtran, listed, literal
-from etaproof.readers.programs import Program
 from etaproof.readers.runs import Unsupported
 
 Arguments = dict[str, Any]

@@ -12,8 +12,8 @@ import sympy as sp
 from etaproof.derivations.functions import LogPhi
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.model import Dosing, Model
-from etaproof.numerics.nonlinear.records import records_of
+from etaproof.numerics.model.model import Dosing, Model
+from etaproof.numerics.model.records import records_of
 from etaproof.readers.datasets import MISSING
 from etaproof.readers.expressions import decimal
 from etaproof.readers.monolix.dataset import Dataset

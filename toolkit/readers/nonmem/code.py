@@ -10,7 +10,8 @@ import sympy as sp
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.functions import LogPhi
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.nonlinear.model import TIME
+from etaproof.numerics.model.model import TIME
+from etaproof.readers.assignments import Program
 from etaproof.readers.expressions import (
     LONGEST,
     as_condition,
@@ -22,7 +23,6 @@ from etaproof.readers.expressions import (
 )
 from etaproof.readers.nonmem.control import Problem, Record
 from etaproof.readers.nonmem.parameters import Parameters
-from etaproof.readers.programs import Program
 from etaproof.readers.runs import Unsupported
 
 _COMPARISONS = {"EQ": "==", "EQN": "==", "NE": "!=", "NEN": "!=", "/=": "!="}

@@ -12,7 +12,7 @@ import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.records import Indices, starts
+from etaproof.numerics.model.records import Indices, starts
 from etaproof.readers.datasets import LARGEST_FILE
 from etaproof.readers.nonmem.control import Option, Problem, Record, flat, setting, unquoted
 from etaproof.readers.runs import Unsupported, located

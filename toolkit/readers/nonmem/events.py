@@ -7,7 +7,7 @@ import numpy as np
 
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.records import Table, starts
+from etaproof.numerics.model.records import Table, starts
 from etaproof.readers.nonmem.code import column
 from etaproof.readers.nonmem.dataset import Dataset
 from etaproof.readers.nonmem.kinetics import Kinetics

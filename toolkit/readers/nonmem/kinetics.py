@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.nonlinear.model import MOST_STATES
+from etaproof.numerics.model.model import MOST_STATES
 from etaproof.readers.nonmem.code import Code, amount
 from etaproof.readers.nonmem.control import Option, Problem, Record, flat, setting, unquoted
 from etaproof.readers.runs import Unsupported

@@ -10,9 +10,9 @@ import numpy as np
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.formulas import Formulas
-from etaproof.numerics.nonlinear.model import TIME
+from etaproof.numerics.model.model import TIME
 from etaproof.readers.nonmem.code import Code
 from etaproof.readers.runs import Unsupported
 

@@ -7,10 +7,10 @@ import numpy as np
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic.evaluator import Formulas, is_supported
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.formulas import Formulas, is_supported
-from etaproof.numerics.nonlinear.model import Dosing, ErrorModel, Likelihood, Model
-from etaproof.numerics.nonlinear.records import Records, records_of
+from etaproof.numerics.model.model import Dosing, ErrorModel, Likelihood, Model
+from etaproof.numerics.model.records import Records, records_of
 from etaproof.readers.expressions import as_number
 from etaproof.readers.nonmem import events
 from etaproof.readers.nonmem.code import Code, amount, column, eta

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from etaproof.derivations.results import likelihood
+from etaproof.numerics.arithmetic import jets
+from etaproof.numerics.arithmetic.evaluator import Formulas, lifted
+from etaproof.numerics.arithmetic.jets import Jet, value_of
+from etaproof.numerics.gaussian.linear import root_of
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.linear import root_of
-from etaproof.numerics.nonlinear import jets
-from etaproof.numerics.nonlinear.course import Course
-from etaproof.numerics.nonlinear.flows import Exponential, flow_of
-from etaproof.numerics.nonlinear.formulas import Formulas, lifted
-from etaproof.numerics.nonlinear.jets import Jet, value_of
-from etaproof.numerics.nonlinear.layout import Layout
-from etaproof.numerics.nonlinear.model import Model
-from etaproof.numerics.nonlinear.records import Indices
+from etaproof.numerics.kinetics.event_solver import Course
+from etaproof.numerics.kinetics.propagators import Exponential, flow_of
+from etaproof.numerics.model.layout import Layout
+from etaproof.numerics.model.model import Model
+from etaproof.numerics.model.records import Indices
 from etaproof.numerics.results import DEFINITIONS
 
 FINEST = 5e-9

@@ -8,11 +8,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from etaproof.numerics.elimination import eliminate
+from etaproof.numerics.gaussian.elimination import eliminate
+from etaproof.numerics.inference.objective import FINEST, Local, Objective
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.layout import Layout
-from etaproof.numerics.nonlinear.objective import FINEST, Local, Objective
-from etaproof.numerics.nonlinear.records import Indices
+from etaproof.numerics.model.layout import Layout
+from etaproof.numerics.model.records import Indices
 
 ACCURACY, INTEGRATED_ACCURACY = 1e-9, 1e-7
 """At a mode, a Newton step is shorter than this: in η, and in SDs of the population."""

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic import jets
+from etaproof.numerics.arithmetic.evaluator import Formulas, reciprocal
+from etaproof.numerics.arithmetic.jets import Value, value_of, where
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear import jets
-from etaproof.numerics.nonlinear.flows import Flow, Span
-from etaproof.numerics.nonlinear.formulas import Formulas, reciprocal
-from etaproof.numerics.nonlinear.jets import Value, value_of, where
-from etaproof.numerics.nonlinear.layout import LATE, Layout, Rows
-from etaproof.numerics.nonlinear.model import Dosing, Model
+from etaproof.numerics.kinetics.propagators import Flow, Span
+from etaproof.numerics.model.layout import LATE, Layout, Rows
+from etaproof.numerics.model.model import Dosing, Model
 
 MOST_OVERLAP = 50
 """Intervals that a steady-state dose's lag and infusion may span."""

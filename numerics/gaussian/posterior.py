@@ -10,9 +10,13 @@ from numpy.typing import ArrayLike
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics import inputs
-from etaproof.numerics.elimination import COMPILED_TILE, compiled_eliminate_all, eliminate_all
+from etaproof.numerics.gaussian.elimination import (
+    COMPILED_TILE,
+    compiled_eliminate_all,
+    eliminate_all,
+)
+from etaproof.numerics.gaussian.linear import linear_posterior
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.linear import linear_posterior
 from etaproof.numerics.results import Posterior
 
 # Below both of these, NumPy has finished before a compiled loop could be loaded from disk.

@@ -12,10 +12,10 @@ import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results import compartments as derived
-from etaproof.numerics.nonlinear import jets
-from etaproof.numerics.nonlinear.formulas import Formulas
-from etaproof.numerics.nonlinear.jets import Value, value_of
-from etaproof.numerics.nonlinear.model import TIME, Model
+from etaproof.numerics.arithmetic import jets
+from etaproof.numerics.arithmetic.evaluator import Formulas
+from etaproof.numerics.arithmetic.jets import Value, value_of
+from etaproof.numerics.model.model import TIME, Model
 
 _TAYLOR_TERMS, _TAYLOR_REACH = 13, 0.25  # the first term left out is under 1e-19
 _MOST_SQUARINGS = 60
@@ -69,7 +69,7 @@ def flow_of(model: Model) -> Flow:
 def _flow(states: tuple[Expression, ...], slopes: tuple[Expression, ...]) -> Flow:
     terms = [_linear_terms(slope, states) for slope in slopes]
     if any(row is None for row in terms):
-        from etaproof.numerics.nonlinear.integration import Integrated
+        from etaproof.numerics.kinetics.odes import Integrated
 
         return Integrated(states, slopes)
     matrix = sp.Matrix([row[:-1] for row in terms if row])

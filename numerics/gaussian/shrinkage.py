@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics import inputs
+from etaproof.numerics.gaussian.correlation import deviations
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.pearson import deviations
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.numerics.lanes import compiled
-from etaproof.numerics.nonlinear.tapes import LANES, applied, play
+from etaproof.numerics.arithmetic.tape import LANES, applied, play
+from etaproof.numerics.jit import compiled
 
 _MOST_STEPS, _SHORTEST = 3000, 1e-13
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.model import Model
+from etaproof.numerics.model.model import Model
 
 Indices = NDArray[np.intp]
 EVENT_COLUMNS = ("TIME", "DV", "AMT", "EVID", "MDV", "CMT", "RATE", "II", "ADDL", "SS", "CENS")

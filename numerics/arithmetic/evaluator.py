@@ -15,8 +15,8 @@ import sympy as sp
 
 from etaproof.derivations.functions import LogPhi, Moment, Transfer
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.nonlinear import jets
-from etaproof.numerics.nonlinear.jets import Jet, Value, value_of
+from etaproof.numerics.arithmetic import jets
+from etaproof.numerics.arithmetic.jets import Jet, Value, value_of
 
 SMOOTH = (sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.tanh, sp.atan, sp.acos, sp.erf, sp.loggamma)
 _COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}

@@ -12,8 +12,8 @@ import numpy as np
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.model import TIME, Model
-from etaproof.numerics.nonlinear.records import Indices, Records, counting, starts
+from etaproof.numerics.model.model import TIME, Model
+from etaproof.numerics.model.records import Indices, Records, counting, starts
 
 Entries = tuple[Indices, Floats, Any]
 """The rows that something comes from, its times, and its ranks."""

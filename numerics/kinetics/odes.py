@@ -18,13 +18,14 @@ import sympy as sp
 from scipy.integrate import DOP853
 
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic import jets
+from etaproof.numerics.arithmetic.evaluator import Formulas
+from etaproof.numerics.arithmetic.jets import Jet, Key, Value, value_of
+from etaproof.numerics.arithmetic.tape import LANES, Tape
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear import extrapolation, jets
-from etaproof.numerics.nonlinear.flows import Span
-from etaproof.numerics.nonlinear.formulas import Formulas
-from etaproof.numerics.nonlinear.jets import Jet, Key, Value, value_of
-from etaproof.numerics.nonlinear.model import TIME
-from etaproof.numerics.nonlinear.tapes import LANES, Tape
+from etaproof.numerics.kinetics import extrapolation
+from etaproof.numerics.kinetics.propagators import Span
+from etaproof.numerics.model.model import TIME
 
 _EASY_STEPS, _MOST_STEPS = 25, 5000
 _NEGLIGIBLE = 1e-9  # of a subject's largest amount; below it, errors count as absolute

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from etaproof import InputError, posterior, scalar_posterior, strategies
-from etaproof.numerics import elimination
+from etaproof.numerics.gaussian import elimination
 
 SMALL_MULTIPLE = 8
 
@@ -207,7 +207,7 @@ def test_a_mean_that_overflows_is_refused():
 
 def test_a_loop_is_compiled_where_numba_can_cache_nothing():
     # numba has no place for the cache of a function without a file, as in a read-only install.
-    code = "from etaproof.numerics.lanes import compiled\ndef double(x): x *= 2\n"
+    code = "from etaproof.numerics.jit import compiled\ndef double(x): x *= 2\n"
     code += "import numpy; x = numpy.ones(2)\n"
     code += "compiled(double, (), lambda t: t.void(t.float64[:]))(x); assert x.sum() == 4"
     subprocess.run([sys.executable, "-c", code], check=True, timeout=100)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.inference.estimates import gaussian_of, prepared
+from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.estimates import gaussian_of, prepared
-from etaproof.numerics.nonlinear.layout import layouts
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.records import Records
+from etaproof.numerics.model.layout import layouts
+from etaproof.numerics.model.records import Records
 from etaproof.numerics.results import DEFINITIONS, Definition
 
 _SCORING_STEPS, _ROUGH = 25, 1e-5

@@ -13,10 +13,10 @@ import scipy  # its parts load on first use, which most audits never come to
 
 from etaproof.derivations.errors import InputError, require_seed
 from etaproof.numerics import inputs
+from etaproof.numerics.inference.estimates import Estimates, prepared
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.estimates import Estimates, prepared
-from etaproof.numerics.nonlinear.layout import Layout, layouts
-from etaproof.numerics.nonlinear.records import Indices, Records, starts
+from etaproof.numerics.model.layout import Layout, layouts
+from etaproof.numerics.model.records import Indices, Records, starts
 
 _REPLICATES, _FREEDOM = 8, 5
 _MOST_MODES, _NEGLIGIBLE_EXCESS = 3, 30.0

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from etaproof.numerics.inference.estimates import find_modes
+from etaproof.numerics.inference.evaluate_at import at_observations
+from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.nonlinear.estimates import find_modes
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.points import at_observations
-from etaproof.numerics.nonlinear.records import Records
+from etaproof.numerics.model.records import Records
 
 
 def can_simulate(problem: Objective, records: Records) -> bool:

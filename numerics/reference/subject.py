@@ -19,10 +19,10 @@ from etaproof.derivations.functions import LogPhi, Transfer
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results import compartments as derived
 from etaproof.derivations.results import likelihood
-from etaproof.numerics.nonlinear.estimates import Estimates
-from etaproof.numerics.nonlinear.flows import ClosedForm, flow_of
-from etaproof.numerics.nonlinear.model import TIME, Dosing, Model
-from etaproof.numerics.nonlinear.records import Records
+from etaproof.numerics.inference.estimates import Estimates
+from etaproof.numerics.kinetics.propagators import ClosedForm, flow_of
+from etaproof.numerics.model.model import TIME, Dosing, Model
+from etaproof.numerics.model.records import Records
 
 MOST_DIGITS = 100
 _MOST_STEPS, _MOST_CYCLES = 40, 5000

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from etaproof.derivations.errors import InputError
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inference.search import Search, default_starts, inverted, start_points
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.nonlinear.layout import Layout, layouts
-from etaproof.numerics.nonlinear.objective import Objective
-from etaproof.numerics.nonlinear.records import Indices, Records
-from etaproof.numerics.nonlinear.search import Search, default_starts, inverted, start_points
+from etaproof.numerics.model.layout import Layout, layouts
+from etaproof.numerics.model.records import Indices, Records
 from etaproof.numerics.results import DEFINITIONS, Definition
 
 if TYPE_CHECKING:
-    from etaproof.numerics.nonlinear.precise import PreciseMode
-    from etaproof.numerics.nonlinear.sampling import Conditional, Predictions
+    from etaproof.numerics.inference.sampling import Conditional, Predictions
+    from etaproof.numerics.reference.subject import PreciseMode
 
 MOST_STARTS = 10_000
 Progress = Callable[[int, int], None]
@@ -139,7 +139,7 @@ class Estimates:
 
     def conditional(self, *, draws: int = 0, seed: int = 0, samples: int = 4096) -> "Conditional":
         """The true conditional mean and covariance, with their errors, and any draws."""
-        from etaproof.numerics.nonlinear.sampling import conditional
+        from etaproof.numerics.inference.sampling import conditional
 
         return conditional(self, draws, seed, samples)
 
@@ -152,13 +152,13 @@ class Estimates:
         samples: int = 4096,
     ) -> "Predictions":
         """Population, plug-in and averaged predictions, at each observation or at `times`."""
-        from etaproof.numerics.nonlinear.sampling import predictions
+        from etaproof.numerics.inference.sampling import predictions
 
         return predictions(self, times, level, seed, samples)
 
     def confirm(self, subject: str, digits: int = 30) -> "PreciseMode":
         """One subject's mode to many digits, by a slow path of its own in mpmath."""
-        from etaproof.numerics.nonlinear.precise import confirmed
+        from etaproof.numerics.reference.subject import confirmed
 
         if str(subject) not in self.ids:
             raise InputError(f"there is no subject {subject}")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from etaproof.derivations.errors import InputError
-from etaproof.numerics.nonlinear.model import Model
-from etaproof.numerics.nonlinear.records import ALSO_READ, EVENT_COLUMNS, Records, records_of
+from etaproof.numerics.model.model import Model
+from etaproof.numerics.model.records import ALSO_READ, EVENT_COLUMNS, Records, records_of
 from etaproof.numerics.results import Definition
 from etaproof.readers.datasets import read_table
 
@@ -23,7 +23,7 @@ class Task:
     definition: Definition = "expected"
 
 
-def task_of(model: Model | str | Path, data: Any) -> Task:
+def load_problem(model: Model | str | Path, data: Any) -> Task:
     files = []
     if isinstance(model, (str, Path)):
         from etaproof.readers.model_files import read_model
@@ -31,7 +31,7 @@ def task_of(model: Model | str | Path, data: Any) -> Task:
         files.append(path := Path(model))
         if path.suffix.lower() != ".toml":
             from etaproof.readers.nonmem.files import is_control_stream
-            from etaproof.readers.nonmem.stated import stated_fit
+            from etaproof.readers.nonmem.initial_estimates import stated_fit
 
             if is_control_stream(path):
                 fit, definition, dataset = stated_fit(path, data)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from etaproof.numerics.inputs import EPSILON, LARGEST_VARIANCE, ROUNDING, Flags, Floats
-from etaproof.numerics.lanes import compiled, each, pick
+from etaproof.numerics.jit import compiled, each, pick
 
 # Subjects at a time. The work arrays stay in cache; at a power of two their rows would collide.
 COMPILED_TILE = 264

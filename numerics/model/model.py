@@ -12,8 +12,8 @@ import sympy as sp
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic.evaluator import is_supported
 from etaproof.numerics.inputs import Floats, floats, population_covariance
-from etaproof.numerics.nonlinear.formulas import is_supported
 
 TIME = sp.Symbol("t")
 MOST_ETAS, MOST_STATES, DEEPEST_DEFINITION = 64, 50, 100

@@ -1,0 +1,1 @@
+"""One evaluator of formulas, over floats, derivatives, intervals or a tape."""

@@ -1,0 +1,1 @@
+"""The Gaussian posterior, the linear model, correlation and shrinkage."""

@@ -1,0 +1,1 @@
+"""The objective, the search for its modes, sampling and simulation."""

@@ -1,0 +1,1 @@
+"""The amounts over time: closed forms, the matrix exponential, ODEs and steady states."""

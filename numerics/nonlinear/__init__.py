@@ -1,1 +1,0 @@
-"""Individual fits in nonlinear models."""

@@ -21,10 +21,10 @@ def pick(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 def compiled(
-    function: Callable[..., None],
+    function: Callable[..., Any],
     helpers: Iterable[Callable[..., Any]],
     signature: Callable[[Any], Any],
-) -> Callable[..., None]:
+) -> Callable[..., Any]:
     """Compile, or load from numba's cache. `signature` is given the module `numba.types`."""
     import numba
     from numba.extending import overload, register_jitable
@@ -39,7 +39,7 @@ def compiled(
         register_jitable(error_model="numpy")(helper)
     jit = partial(numba.njit, signature(numba.types), nogil=True, error_model="numpy")
     try:
-        kernel: Callable[..., None] = jit(cache=True)(function)
+        kernel: Callable[..., Any] = jit(cache=True)(function)
     except RuntimeError:  # numba's way to say that it has nowhere to write its cache
         kernel = jit(cache=False)(function)
     return kernel

@@ -1,10 +1,14 @@
-"""From a model and data, in any of their forms, to each subject's estimates."""
+"""From a model and data, in any of their forms, to each subject's estimates or a simulation."""
 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from etaproof.derivations.errors import require_seed
 from etaproof.numerics.inference.estimates import Estimates, Progress, find_modes
 from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inference.simulation import Simulation, simulation_of
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.results import Definition
 from etaproof.readers.load_problem import load_problem
@@ -29,3 +33,15 @@ def estimate(
     return find_modes(
         Objective(task.model), task.records, starts, covariance or task.definition, progress
     )
+
+
+def simulate(model: Model | str | Path, data: Any = None, *, seed: int = 0) -> Simulation:
+    """New etas and observations, under the design of the records.
+
+    `model` and `data` are as for `estimate`. Each DV only marks an observation, but a censored one
+    gives its endpoint's limit. The result has `eta` (subjects, etas), and for each observation its
+    `id`, `time`, `endpoint`, `dv` and `cens`.
+    """
+    require_seed(seed)
+    task = load_problem(model, data)
+    return simulation_of(Objective(task.model), task.records, np.random.default_rng(seed))

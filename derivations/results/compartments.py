@@ -10,8 +10,8 @@ from typing import Any
 
 import sympy as sp
 
-from etaproof.derivations.functions import Hazard, LogPhi, Moment, Transfer
 from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.special_functions import Hazard, LogPhi, Moment, Transfer
 from etaproof.derivations.statements import Chain, Result, Setting, chain
 
 t = sp.Symbol("t", nonnegative=True)

@@ -2,9 +2,9 @@
 
 import sympy as sp
 
-from etaproof.derivations.functions import LogPhi
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results import linear, matrix, normal
+from etaproof.derivations.special_functions import LogPhi
 from etaproof.derivations.statements import Result, Setting, chain
 
 y, f, side = sp.symbols("y f c", real=True)
@@ -14,6 +14,26 @@ OBSERVED = sp.expand_log(-2 * sp.log(normal.density(y, f, v).meaning() * sp.sqrt
 """−2 log density, without log 2π."""
 CENSORED: Expression = -2 * LogPhi(side * (y - f) / sp.sqrt(v))
 """For a value known only to be below y (c = 1), or above it (c = −1)."""
+
+upper, lower = sp.symbols("a b", real=True)
+BETWEEN: Expression = -2 * LogPhi(upper) - 2 * sp.log(1 - sp.exp(LogPhi(lower) - LogPhi(upper)))
+"""For a standard normal value known only to lie between b and a."""
+
+mean, size, hazard, exposure = sp.symbols("μ r h H", positive=True)
+POISSON: Expression = -2 * (y * sp.log(mean) - mean - sp.loggamma(y + 1))
+NEGATIVE_BINOMIAL: Expression = -2 * (
+    sp.loggamma(y + size)
+    - sp.loggamma(size)
+    - sp.loggamma(y + 1)
+    + y * sp.log(mean)
+    + size * sp.log(size)
+    - (y + size) * sp.log(mean + size)
+)
+"""For a count with the mean μ and the variance μ + μ²/r."""
+NO_EVENT: Expression = 2 * exposure
+"""H is the hazard's integral since the record before."""
+EVENT_AT_RECORD: Expression = NO_EVENT - 2 * sp.log(hazard)
+EVENT_SINCE_RECORD: Expression = -2 * sp.log(1 - sp.exp(-exposure))
 
 _residual = sp.Symbol("e", real=True)
 
@@ -26,6 +46,9 @@ def _expected(expression: Expression) -> Expression:
 
 MEAN_WEIGHT = _expected(OBSERVED.diff(f, 2)) / 2
 VARIANCE_WEIGHT = _expected(OBSERVED.diff(v, 2)) / 2
+# Each of these is linear in y, whose mean is μ.
+POISSON_WEIGHT = sp.factor(POISSON.diff(mean, 2).xreplace({y: mean}) / 2)
+NEGATIVE_BINOMIAL_WEIGHT = sp.factor(NEGATIVE_BINOMIAL.diff(mean, 2).xreplace({y: mean}) / 2)
 
 SETTING = Setting(
     "y ~ N(f, v), where the prediction f and the residual variance v both depend on η.",

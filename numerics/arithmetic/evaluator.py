@@ -1,26 +1,29 @@
-"""Evaluating a model's SymPy expressions on jets. SymPy differentiates each function in them.
+"""Evaluating a model's SymPy expressions on arrays, jets, intervals or a tape's wires.
 
-Expressions are walked and not turned into source, so no name that a user chose is ever compiled.
+SymPy differentiates each function in them. Expressions are walked and not turned into source, so
+no name that a user chose is ever compiled.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache, reduce
-from importlib import import_module
+from functools import cache, lru_cache, partial, reduce
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.functions import LogPhi, Moment, Transfer
+from etaproof.derivations.functions import PRIMITIVES
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.arithmetic import jets
+from etaproof.derivations.special_functions import Moment, Transfer
+from etaproof.numerics.arithmetic import boundaries, jets
+from etaproof.numerics.arithmetic.definitions import in_order
 from etaproof.numerics.arithmetic.jets import Jet, Value, value_of
+from etaproof.numerics.arithmetic.primitives import FOR_DERIVATIVES, applied
 
-SMOOTH = (sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.tanh, sp.atan, sp.acos, sp.erf, sp.loggamma)
 _COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal}
 _COMPARISONS |= {">": np.greater, ">=": np.greater_equal}
+_NAMES = {name: partial(applied, name) for name in (*PRIMITIVES, *FOR_DERIVATIVES)}
 _x, _y, _z = _INPUTS = sp.symbols("x y z", real=True)
 _TRANSFER = Transfer(*_INPUTS).smooth()
 _MOMENTS = sp.symbols("m0:3")
@@ -36,6 +39,10 @@ class Formulas:
     ) -> None:
         self._known, self._definitions = dict(values), definitions
 
+    def with_values(self, values: Mapping[Expression, Value]) -> "Formulas":
+        """For further symbols, which nothing evaluated so far has used."""
+        return Formulas({**self._known, **values}, self._definitions)
+
     def __call__(self, node: Expression) -> Value:
         known = self._known.get(node)
         if known is None:
@@ -44,7 +51,9 @@ class Formulas:
 
     def _evaluated(self, node: Expression) -> Value:
         if node.is_Symbol:
-            return self(self._definitions[node])
+            for name in in_order([node], self._definitions, self._known):
+                self._known[name] = self(self._definitions[name])
+            return self._known[node]
         if node.is_Number or node.is_NumberSymbol:
             return _as_float(node)
         if node.is_Add:
@@ -56,9 +65,9 @@ class Formulas:
             return power(self(node.base), node.exp, self(node.exp))
         if isinstance(node, Transfer):
             return lifted(_TRANSFER, _INPUTS, [self(argument) for argument in node.args])
-        if isinstance(node, (*SMOOTH, LogPhi)):
-            return lifted(_call_of(node.func), (_x,), [self(node.args[0])])
-        return self._chosen(node)
+        if isinstance(node, (sp.Piecewise, sp.Abs, sp.floor, sp.Max, sp.Min)):
+            return self._chosen(node)
+        return lifted(_call_of(node.func), (_x,), [self(node.args[0])])
 
     def _product(self, factors: Sequence[Expression]) -> Value:
         """Cheap factors first: one that is zero spares the others, and small ones spare work."""
@@ -75,18 +84,16 @@ class Formulas:
             for value, condition in reversed(node.args):
                 result = jets.where(self._holds(condition), self(value), result)
             return result
-        parts = [self(argument) for argument in node.args]
+        first, *rest = map(self, node.args)
         if isinstance(node, sp.Abs):
-            return jets.where(value_of(parts[0]) < 0, -parts[0], parts[0])
+            return jets.where(compared(first, "<", 0.0), -first, first)
         if isinstance(node, sp.floor):
-            return np.floor(value_of(parts[0]))
-        beaten = np.less if isinstance(node, sp.Max) else np.greater
-        return reduce(lambda a, b: jets.where(beaten(value_of(a), value_of(b)), b, a), parts)
+            return floor(first)
+        return reduce(larger if isinstance(node, sp.Max) else smaller, rest, first)
 
     def _holds(self, condition: Expression) -> Any:
         if condition.is_Relational:
-            sides = (value_of(self(side)) for side in condition.args)
-            return _COMPARISONS[condition.rel_op](*sides)
+            return compared(self(condition.lhs), condition.rel_op, self(condition.rhs))
         if condition.is_Atom:
             return bool(condition)
         parts = [self._holds(part) for part in condition.args]
@@ -97,21 +104,27 @@ class Formulas:
         return reduce(np.logical_and if isinstance(condition, sp.And) else np.logical_or, parts)
 
 
-def is_supported(node: Expression) -> bool:
-    choices = (sp.Piecewise, sp.functions.elementary.piecewise.ExprCondPair, sp.Max, sp.Min, sp.Abs)
-    logic = (
-        sp.And,
-        sp.Or,
-        sp.Not,
-        sp.ITE,
-        sp.core.relational.Relational,
-        sp.logic.boolalg.BooleanAtom,
-    )
-    if node.is_Number or node.is_NumberSymbol:
-        return bool(node.is_finite)
-    return isinstance(
-        node, (sp.Symbol, sp.Add, sp.Mul, sp.Pow, sp.floor, LogPhi, *SMOOTH, *choices, *logic)
-    )
+def compared(left: Value, mark: str, right: Value) -> Any:
+    if mark not in ("==", "!="):
+        boundaries.note(left, right)
+    return _COMPARISONS[mark](value_of(left), value_of(right))
+
+
+def larger(a: Value, b: Value) -> Value:
+    """NaN if `a` is."""
+    return jets.where(compared(a, "<", b), b, a)
+
+
+def smaller(a: Value, b: Value) -> Value:
+    """NaN if `a` is."""
+    return jets.where(compared(a, ">", b), b, a)
+
+
+def floor(value: Value) -> Any:
+    whole = applied("floor", value_of(value))
+    for edge in (0, 1) if isinstance(value, Jet) else ():
+        boundaries.note(value, whole + edge)
+    return whole
 
 
 def reciprocal(value: Value) -> Value:
@@ -150,7 +163,7 @@ def _partials(
         named = {Moment(n, _x * _z, _y * _z): moment for n, moment in enumerate(_MOMENTS)}
         partials, symbols = [p.xreplace(named) for p in partials], symbols + _MOMENTS[: order + 1]
     function: Callable[..., list[Any]] = sp.lambdify(
-        symbols, partials, [_NAMES], cse=True, docstring_limit=0
+        symbols, partials, [_NAMES, {"pi": math.pi}], cse=True, docstring_limit=0
     )
     return function
 
@@ -171,24 +184,6 @@ def _moments(p: Any, q: Any, order: int) -> list[Any]:
                 moments[n][near] = moment
             moment = (gap * moment + end) / max(n, 1)
     return moments
-
-
-def _special(name: str) -> Callable[..., Any]:
-    """SciPy is slow to import, and most models need none of these."""
-    return lambda *arguments: getattr(import_module("scipy.special"), name)(*arguments)
-
-
-_NAMES: dict[str, Any] = {
-    name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tan")
-}
-_NAMES |= {"tanh": np.tanh, "atan": np.arctan, "acos": np.arccos, "pi": np.pi}
-_NAMES |= {
-    "erf": _special("erf"),
-    "loggamma": _special("gammaln"),
-    "polygamma": _special("polygamma"),
-}
-_NAMES |= {"LogPhi": _special("log_ndtr")}
-_NAMES |= {"Hazard": lambda x: math.sqrt(2 / math.pi) / _special("erfcx")(-x / math.sqrt(2))}
 
 
 @cache

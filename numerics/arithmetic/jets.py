@@ -60,6 +60,10 @@ def is_zero(value: Value) -> bool:
     return type(value) is float and value == 0
 
 
+def total(a: Value, b: Value) -> Value:
+    return b if is_zero(a) else a if is_zero(b) else a + b
+
+
 def value_of(value: Value) -> Any:
     return value.value if isinstance(value, Jet) else value
 
@@ -84,6 +88,8 @@ def is_curved(values: Iterable[Value]) -> bool:
 
 def linear(change: Callable[..., Any], *values: Value) -> Value:
     """Apply an operation that is linear in all its arguments together, such as stacking."""
+    if not any(isinstance(value, Jet) for value in values):
+        return change(*values)
     parts = [parts_of(value) for value in values]
     keys = dict.fromkeys(key for part in parts for key in part)
     changed = {key: change(*(part.get(key, 0.0) for part in parts)) for key in keys}
@@ -149,3 +155,45 @@ def _crossed(
 def _accumulate(totals: dict[Any, Any], terms: Iterable[tuple[Any, Any]]) -> None:
     for key, term in terms:
         totals[key] = totals[key] + term if key in totals else term
+
+
+def row(value: Value, index: int) -> Value:
+    """Of (rows, lanes). One row, or a number, stands for every row."""
+    return linear(lambda p: p[index : index + 1] if np.ndim(p) == 2 and len(p) > 1 else p, value)
+
+
+def rows_at(value: Value, indices: Any) -> Value:
+    """Each lane's own rows, where `indices` is (any rows, lanes)."""
+    if all(np.ndim(p) < 2 or len(p) == 1 for p in parts_of(value).values()):
+        return value
+    if not np.ndim(indices):
+        return row(value, int(indices))
+    lanes = np.shape(indices)[1]
+    places = np.asarray(indices, dtype=np.intp) * lanes + np.arange(lanes)
+
+    def taken(part: Any) -> Any:
+        if np.ndim(part) < 2 or len(part) == 1:
+            return part
+        return np.broadcast_to(part, (len(part), lanes)).take(places)
+
+    return linear(taken, value)
+
+
+def stacked(values: Sequence[Value], heights: Sequence[int], lanes: int) -> Value:
+    """One above the other. Each broadcasts to (its height, lanes)."""
+    if len(values) == 1 or all(map(is_zero, values)):
+        return values[0]
+    ends = np.cumsum(heights).tolist()
+
+    def filled(*parts: Any) -> Any:
+        whole = np.empty((ends[-1], lanes))
+        for part, height, end in zip(parts, heights, ends, strict=True):
+            whole[end - height : end] = part
+        return whole
+
+    return linear(filled, *values)
+
+
+def is_nothing(value: Value) -> bool:
+    """Zero everywhere, and so are its derivatives."""
+    return not any(np.any(part) for part in parts_of(value).values())

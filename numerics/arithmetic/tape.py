@@ -1,21 +1,27 @@
-"""Array arithmetic, recorded as a list of steps that a compiled loop can play back.
+"""Array arithmetic, recorded as a list of steps that NumPy or a compiled loop can play back.
 
 Run on wires in place of arrays, the jets and formulas write their own tape, so no rule of
 differentiation is stated a second time and nothing is compiled for a particular model.
 """
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import NDArray
 
-LANES = 16
-"""Subjects that are played side by side."""
-OPERATIONS = (
-    *("add", "multiply", "subtract", "divide", "where", "less", "less_equal", "equal", "power"),
-    *("exp", "log", "sqrt", "sin", "cos", "tan", "tanh", "arctan", "arccos", "floor", "erf"),
-)
+from etaproof.derivations.functions import PRIMITIVES
+from etaproof.numerics.arithmetic.primitives import FOR_DERIVATIVES, in_floats
+from etaproof.numerics.inputs import Floats
+
+_BINARY = ("add", "multiply", "subtract", "divide", "power", "less", "less_equal", "equal")
+OPERATIONS = (*_BINARY, "where", *PRIMITIVES, *FOR_DERIVATIVES)
+Steps = NDArray[np.uint32]
+"""Each row has a place in `OPERATIONS`, three registers to read, and one to write."""
 _REWRITTEN: dict[str, Any] = {
     "negative": lambda a: a * -1.0,
     "greater": lambda a, b: np.less(b, a),
@@ -27,33 +33,72 @@ _REWRITTEN: dict[str, Any] = {
 }
 
 
-class Tape:
-    """Each wire is a register. The first are given, and each step writes a new one."""
+@dataclass(frozen=True)
+class Recording:
+    """The inputs have the first registers, in the order in which their wires were made."""
 
+    size: int
+    numbers: dict[int, float]
+    setup: Steps
+    """What rests on the fixed inputs alone, and so is played once."""
+    steps: Steps
+    results: Steps
+
+
+class Tape:
     def __init__(self) -> None:
-        self.steps: list[tuple[int, ...]] = []
-        self.numbers: dict[float, int] = {}
-        self.size, self._known = 0, dict[tuple[int, ...], Wire]()
+        self._steps: dict[tuple[int, ...], int] = {}
+        self._numbers: dict[float, int] = {}
+        self._size = 0
 
     def wire(self) -> "Wire":
-        self.size += 1
-        return Wire(self, self.size - 1)
+        self._size += 1
+        return Wire(self, self._size - 1)
 
     def register(self, value: Any) -> int:
         if isinstance(value, Wire):
             return value.register
-        if float(value) not in self.numbers:
-            self.numbers[float(value)] = self.wire().register
-        return self.numbers[float(value)]
+        if float(value) not in self._numbers:
+            self._numbers[float(value)] = self.wire().register
+        return self._numbers[float(value)]
 
     def record(self, operation: str, *values: Any) -> "Wire":
-        if operation not in OPERATIONS:
-            raise NotImplementedError(operation)
-        step = (OPERATIONS.index(operation), *map(self.register, values), 0, 0)[:4]
-        if step not in self._known:
-            self._known[step] = self.wire()
-            self.steps.append((*step, self._known[step].register))
-        return self._known[step]
+        read = [*map(self.register, values)] * 3
+        read = sorted(read[:2]) * 2 if operation in ("add", "multiply") else read
+        step = (OPERATIONS.index(operation), *read[:3])
+        if step not in self._steps:
+            self._steps[step] = self.wire().register
+        return Wire(self, self._steps[step])
+
+    def finished(self, results: Sequence[Any], inputs: int, varying: int) -> Recording:
+        """Only the first `varying` inputs change between plays. Registers are used again."""
+        outputs = list(map(self.register, results))
+        needed, steps = set(outputs), []
+        for step, target in reversed(self._steps.items()):
+            if target in needed:
+                needed.update(step[1:])
+                steps.append((*step, target))
+        moving, setup, loop = set(range(varying)), list[Any](), list[Any]()
+        for step in reversed(steps):
+            is_moving = not moving.isdisjoint(step[1:4])
+            moving.update(step[4:] * is_moving)
+            (loop if is_moving else setup).append(step)
+        kept = [*range(inputs), *self._numbers.values(), *(step[4] for step in setup)]
+        places, free, size = {old: new for new, old in enumerate(kept)}, list[int](), len(kept)
+        last_read = {read: k for k, step in enumerate(loop) for read in step[1:4]}
+        last_read |= dict.fromkeys([*kept, *outputs], -1)
+        for k, step in enumerate(loop):
+            places[step[4]] = free.pop() if free else size
+            size = max(size, places[step[4]] + 1)
+            free += [places[read] for read in set(step[1:4]) if last_read[read] == k]
+
+        def placed(steps: list[Any]) -> Steps:
+            rows = [(code, *(places[k] for k in registers)) for code, *registers in steps]
+            return np.array(rows, dtype=np.uint32).reshape(-1, 5)
+
+        numbers = {places[register]: number for number, register in self._numbers.items()}
+        written = np.array([places[k] for k in outputs], dtype=np.uint32)
+        return Recording(size, numbers, placed(setup), placed(loop), written)
 
 
 class Wire(NDArrayOperatorsMixin):
@@ -62,6 +107,9 @@ class Wire(NDArrayOperatorsMixin):
     def __init__(self, tape: Tape, register: int) -> None:
         self.tape, self.register = tape, register
 
+    def applied(self, name: str, *values: Any) -> "Wire":
+        return self.tape.record(name, *values)
+
     def __array_ufunc__(self, function: Any, method: str, *values: Any, **options: Any) -> Any:
         name, last = function.__name__, values[-1]
         if name in _REWRITTEN:
@@ -69,10 +117,9 @@ class Wire(NDArrayOperatorsMixin):
         if name == "power" and not isinstance(last, Wire) and last in (-3, -2, -1, 2, 3):
             whole = math.prod([values[0]] * (abs(int(last)) - 1), start=values[0])
             return whole if last > 0 else 1.0 / whole
-        plain = [value for value in values if isinstance(value, Wire) or value != 1]
-        return (
-            plain[0] if name == "multiply" and len(plain) == 1 else self.tape.record(name, *values)
-        )
+        neutral = {"multiply": 1, "add": 0}.get(name)
+        others = [value for value in values if isinstance(value, Wire) or value != neutral]
+        return others[0] if len(others) < len(values) else self.tape.record(name, *values)
 
     def __array_function__(self, function: Any, _: Any, values: Any, options: Any) -> Any:
         # A condition may hold for some entries and not for others.
@@ -81,30 +128,21 @@ class Wire(NDArrayOperatorsMixin):
         return known[name] if name in known else self.tape.record(name, *values)
 
 
-def play(steps: Any, registers: Any) -> None:
-    """For numba. `registers` is (registers, lanes), and a code is a place in `OPERATIONS`."""
-    for k in range(len(steps)):
-        code, a, b, c, to = steps[k, 0], steps[k, 1], steps[k, 2], steps[k, 3], steps[k, 4]
-        if code == 0:
-            for s in range(LANES):
-                registers[to, s] = registers[a, s] + registers[b, s]
-        elif code == 1:
-            for s in range(LANES):
-                registers[to, s] = registers[a, s] * registers[b, s]
+def numpy_calls(steps: Steps, registers: Floats) -> list[Callable[[], Any]]:
+    """Each plays one step on `registers`, which is (registers, lanes)."""
+    rows, calls = list(registers), list[Callable[[], Any]]()
+    for code, a, b, c, target in steps.tolist():
+        name = OPERATIONS[code]
+        if name in _BINARY:
+            calls.append(partial(getattr(np, name), rows[a], rows[b], rows[target]))
         else:
-            for s in range(LANES):
-                registers[to, s] = applied(code, registers[a, s], registers[b, s], registers[c, s])
+            function = np.where if name == "where" else in_floats(name)
+            count = {"where": 3, "polygamma": 2}.get(name, 1)
+            calls.append(
+                partial(_store, rows[target], function, (rows[a], rows[b], rows[c])[:count])
+            )
+    return calls
 
 
-def applied(code: int, x: float, y: float, z: float) -> Any:
-    if code < 5:
-        return x - y if code == 2 else x / y if code == 3 else y if x != 0 else z
-    if code < 8:
-        return 1.0 * (x < y if code == 5 else x <= y if code == 6 else x == y)
-    if code < 11:
-        return x**y if code == 8 else np.exp(x) if code == 9 else np.log(x)
-    if code < 14:
-        return np.sqrt(x) if code == 11 else np.sin(x) if code == 12 else np.cos(x)
-    if code < 17:
-        return np.tan(x) if code == 14 else np.tanh(x) if code == 15 else np.arctan(x)
-    return np.arccos(x) if code == 17 else np.floor(x) if code == 18 else math.erf(x)
+def _store(target: Floats, function: Callable[..., Any], arguments: Sequence[Floats]) -> None:
+    target[...] = function(*arguments)

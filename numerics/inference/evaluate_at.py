@@ -1,15 +1,19 @@
 """What a model says at given etas, which need not be modes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.inference.estimates import gaussian_of, prepared
+from etaproof.numerics.arithmetic.jets import Value
 from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inference.search import inverted
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.model.layout import layouts
+from etaproof.numerics.model.endpoints import Endpoint, Observations
+from etaproof.numerics.model.layout import Layout, layouts
 from etaproof.numerics.model.records import Records
 from etaproof.numerics.results import DEFINITIONS, Definition
 
@@ -42,6 +46,15 @@ class Points:
         return np.asarray(self.gaussian("gauss-newton")[1] + gain)
 
 
+def gaussian_of(problem: Objective, information: Floats) -> tuple[Floats, Floats]:
+    """From the data's information (subjects, d, d): the covariance C, and log|Ω| − log|C|."""
+    precision = problem.whitened(np.moveaxis(information, 0, -1))
+    inverse = inverted(precision, np.zeros(precision.shape[1:]))
+    with np.errstate(invalid="ignore"):
+        cov = np.moveaxis(problem.root @ np.tensordot(problem.root, inverse.matrix, 1), -1, 0)
+        return (cov + cov.mT) / 2, inverse.log_determinant
+
+
 def at_points(problem: Objective, records: Records, eta: Floats) -> Points:
     count, d = eta.shape
     inverse_root = np.linalg.pinv(problem.root)
@@ -50,7 +63,7 @@ def at_points(problem: Objective, records: Records, eta: Floats) -> Points:
     points = Points((u**2).sum(axis=1), u @ inverse_root, informations, problem)
     for subjects, layout in layouts(records, problem.model, records.observed):
         everyone = np.arange(len(subjects))
-        local = problem(prepared(problem, records, layout), everyone, eta[subjects].T, 2)
+        local = problem(problem.prepared(records, layout), everyone, eta[subjects].T, 2)
         points.deviance[subjects] += local.deviance
         points.slope[subjects] += local.gradient.T
         for name, information in local.informations.items():
@@ -58,38 +71,67 @@ def at_points(problem: Objective, records: Records, eta: Floats) -> Points:
     return points
 
 
+def deviances_at(problem: Objective, records: Records, eta: Floats) -> Floats:
+    """The data's part alone, with every variance at these etas. NaN where there is none."""
+    found = np.zeros(len(eta))
+    for subjects, layout in layouts(records, problem.model, records.observed):
+        found[subjects] = problem(layout, np.arange(len(subjects)), eta[subjects].T, 0).deviance
+    return found
+
+
+def observations_at(
+    problem: Objective, records: Records, eta: Floats, wanted: Flags | None = None
+) -> Iterator[tuple[Layout, Observations]]:
+    """Piece by piece, at the observations or the `wanted` rows."""
+    rows = records.observed if wanted is None else wanted
+    for subjects, layout in layouts(records, problem.model, rows):
+        if problem.model.taken_at_population and wanted is None:
+            layout = problem.prepared(records, layout)
+        for part, piece in problem.pieces(layout, np.arange(len(subjects))):
+            yield piece, problem.observations(piece, eta[subjects[part]].T, 0)
+
+
+@np.errstate(all="ignore")
 def at_observations(
     problem: Objective,
     records: Records,
     eta: Floats,
-    expressions: Sequence[Expression],
+    parts: Sequence[Expression | Callable[[Endpoint, Observations], Value]],
     wanted: Flags | None = None,
 ) -> Floats:
-    """(expressions, records), at the observations or the `wanted` rows, and NaN elsewhere."""
-    values = np.full((len(expressions), len(records.time)), np.nan)
-    for subjects, layout in layouts(
-        records, problem.model, records.observed if wanted is None else wanted
-    ):
-        for part, piece in problem.pieces(layout, np.arange(len(subjects))):
-            with np.errstate(all="ignore"):
-                at = problem.formulas(piece, eta[subjects[part]].T, 0)
-                for row, expression in zip(values, expressions, strict=True):
-                    row[piece.samples.data["row"]] = at(expression)
+    """(parts, records), at the observations or the `wanted` rows, and NaN elsewhere.
+
+    A part is an expression, or asks each row's own endpoint.
+    """
+    values = np.full((len(parts), len(records.time)), np.nan)
+    for layout, seen in observations_at(problem, records, eta, wanted):
+        for row, part in zip(values, parts, strict=True):
+            row[layout.samples.data["row"]] = (
+                seen.at(part)
+                if isinstance(part, sp.Basic)
+                else problem.by_endpoint(seen, partial(part, seen=seen))  # type: ignore[call-arg]
+            )
     return values
 
 
+def predicted(endpoint: Endpoint, seen: Observations) -> Value:
+    return seen.at(endpoint.predicted)
+
+
+def moments_at(problem: Objective, records: Records, eta: Floats) -> Floats:
+    """Each record's value, mean and variance on the scale of its error.
+
+    NaN where there is no normal, uncensored observation.
+    """
+    parts = [lambda endpoint, seen, k=k: endpoint.moments(seen)[k] for k in range(3)]
+    return np.where(records.censored != 0, np.nan, at_observations(problem, records, eta, parts))
+
+
+@np.errstate(all="ignore")
 def weighted_residuals(problem: Objective, records: Records, eta: Floats) -> Floats:
-    """IWRES for each record. NaN where there is no normal, uncensored observation."""
-    model = problem.model
-    mean, variance = at_observations(problem, records, eta, [model.mean, model.variance])
-    if not model.error.interaction:
-        (variance,) = at_observations(problem, records, 0 * eta, [model.variance])
-    is_other = records.censored != 0
-    if model.likelihood:
-        is_other |= at_observations(problem, records, eta, [model.likelihood.applies])[0] != 0
-    with np.errstate(all="ignore"):
-        observed = np.log(records.dv) if model.error.log_scale else records.dv
-        return np.where(is_other, np.nan, (observed - mean) / np.sqrt(variance))
+    """IWRES for each record, or NaN."""
+    value, mean, variance = moments_at(problem, records, eta)
+    return np.asarray((value - mean) / np.sqrt(variance))
 
 
 def data_only_etas(
@@ -102,7 +144,7 @@ def data_only_etas(
     result, sd = np.full(start.shape, np.nan), np.sqrt(problem.model.omega.diagonal()[moving])
     for subjects, layout in layouts(records, problem.model, records.observed):
         layout, live, eta = (
-            prepared(problem, records, layout),
+            problem.prepared(records, layout),
             np.arange(len(subjects)),
             start[subjects],
         )

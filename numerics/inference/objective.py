@@ -4,40 +4,37 @@ Subjects lie along the last axis. With Ω = FFᵀ and η = Fu, the objective is 
 likelihood plus uᵀu, which needs no inverse of Ω.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.results import likelihood
+from etaproof.derivations.errors import InputError
+from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic import jets
-from etaproof.numerics.arithmetic.evaluator import Formulas, lifted
-from etaproof.numerics.arithmetic.jets import Jet, value_of
+from etaproof.numerics.arithmetic.evaluator import Formulas
+from etaproof.numerics.arithmetic.jets import Jet, Value, value_of, where
 from etaproof.numerics.gaussian.linear import root_of
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.kinetics.event_solver import Course
-from etaproof.numerics.kinetics.propagators import Exponential, flow_of
+from etaproof.numerics.kinetics.choice import propagator_of
+from etaproof.numerics.kinetics.event_solver import EventSolver
+from etaproof.numerics.kinetics.stepwise import values_at_samples
+from etaproof.numerics.model.blocks import Blocks, blocks_of
+from etaproof.numerics.model.endpoints import Endpoint, Observations, Weighted
 from etaproof.numerics.model.layout import Layout
 from etaproof.numerics.model.model import Model
-from etaproof.numerics.model.records import Indices
+from etaproof.numerics.model.records import Indices, Records
+from etaproof.numerics.model.residuals import joint_normal
+from etaproof.numerics.model.schedule import Schedule
 from etaproof.numerics.results import DEFINITIONS
 
 FINEST = 5e-9
 """The relative tolerance of an integrator, where a result depends on it."""
+_ROUGHEST = 1e-3  # enough to tell whether a model has a value
 _ENTRIES = 18_000  # of one array at a time, so that the work stays in cache
 _LEAST_SUBJECTS = 400  # with fewer, the time goes to Python and not to arithmetic
 _MOST_NUMBERS = 20_000_000  # in all the amounts and their derivatives, which bounds the memory
-_SYMBOLS = likelihood.f, likelihood.v, likelihood.y
-_CENSORED_CURVATURE = likelihood.CENSORED.diff(likelihood.f, 2) / 2
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What one observation adds to the objective. Only imitations of faults use others."""
-
-    observed: Any = likelihood.OBSERVED
-    censored: Any = likelihood.CENSORED
 
 
 @dataclass
@@ -50,8 +47,8 @@ class Local:
 
 
 class Objective:
-    def __init__(self, model: Model, terms: Terms = Terms()) -> None:
-        self.model, self.terms = model, terms
+    def __init__(self, model: Model) -> None:
+        self.model = model
         self.free = np.flatnonzero(model.omega.diagonal() > 0)
         root = (
             root_of(model.omega, np.zeros((1, len(model.omega))))[0]
@@ -60,138 +57,183 @@ class Objective:
         )
         self.root: Floats = root[:, root.any(axis=0)]
         """F, with as many columns as Ω has rank."""
-        self.flow = flow_of(model) if model.odes else None
-        used = model.inputs_of(model.observables)
-        self._wanted = {i: state for i, state in enumerate(model.odes) if state in used}
-        states = (len(model.odes) + 1) ** (2 if isinstance(self.flow, Exponential) else 1)
+        self.propagator = propagator_of(model) if model.slopes else None
+        self.is_exact = self.propagator is None or self.propagator.is_linear
+        self._used = model.inputs_of(model.observables)
+        states = len(model.slopes) + 1
+        states **= 2 if self.is_exact and states > 5 else 1  # a matrix exponential's
         self._numbers = states * (len(self.free) + 1) * (len(self.free) + 2) // 2
-        self.is_exact = self.flow is None or self.flow.is_linear
 
-    def like(self, model: Model) -> "Objective":
-        """For a model that differs only in its numbers, and so is as hard to integrate."""
-        other = Objective(model, self.terms)
-        if other.flow and self.flow:
-            other.flow.is_hard = self.flow.is_hard
-        return other
-
-    def formulas(
+    def observations(
         self, layout: Layout, eta: Floats, order: int, accuracy: float = FINEST
-    ) -> Formulas:
-        """For evaluating the model's expressions at each sample."""
-        rows = eta if layout.is_plain else np.repeat(eta, layout.episodes, axis=1)
+    ) -> Observations:
+        model, samples = self.model, layout.samples
         etas = {
             symbol: Jet(row[None], {i: 1.0}, {} if order > 1 else None)
             if order and i in self.free
             else row[None]
-            for i, (symbol, row) in enumerate(zip(self.model.etas, rows, strict=True))
+            for i, (symbol, row) in enumerate(zip(model.etas, eta, strict=True))
         }
-        values = {**etas, **layout.samples.covariates}
-        if self.flow and self._wanted:
-            amounts = Course(self.model, self.flow, layout, etas, accuracy).amounts(
-                list(self._wanted)
-            )
-            values |= dict(zip(self._wanted.values(), amounts, strict=True))
-        return Formulas(values, self.model.parameters)
+        values, schedule = {**etas, **samples.covariates}, Schedule(model, layout, etas)
+        wanted = {i: state for i, state in enumerate(model.slopes) if state in self._used}
+        if layout.is_stepwise:
+            names = [*wanted.values(), *(self._used & model.called)]
+            values |= values_at_samples(schedule, self.propagator, accuracy, names)
+        elif self.propagator and wanted:
+            amounts = EventSolver(schedule, self.propagator, accuracy).amounts(list(wanted))
+            values |= dict(zip(wanted.values(), amounts, strict=True))
+        data = samples.data
+        return Observations(
+            Formulas(values, model.parameters),
+            data["dv"],
+            data.get("side", 0.0),
+            data.get("limit", np.nan),
+            model.tool_rules.limit_truncates,
+            {key: data[key] for key in model.taken_at_population if key in data},
+        )
+
+    def claims(self, seen: Observations) -> Iterator[tuple[Endpoint, Any]]:
+        """The endpoints that have observations here, and which."""
+        is_open: Any = np.True_
+        for endpoint in self.model.endpoints.values():
+            rows = is_open & (value_of(seen.at(endpoint.when)) != 0)
+            if rows.any():
+                yield endpoint, rows
+                is_open = is_open & ~rows
+
+    def by_endpoint(self, seen: Observations, part: Callable[[Endpoint], Value]) -> Value:
+        """What each observation's own endpoint gives."""
+        found: Value = np.nan
+        for endpoint, rows in self.claims(seen):
+            found = where(rows, part(endpoint), found)
+        return found
+
+    def blocks(self, layout: Layout, seen: Observations) -> Iterator[Blocks]:
+        if self.model.shared_errors or self.model.autocorrelations:
+            variance = self.by_endpoint(seen, lambda endpoint: endpoint.moments(seen)[2])
+            yield from blocks_of(self.model, layout.samples, seen, variance)
 
     def pieces(self, layout: Layout, subjects: Indices) -> Iterator[tuple[slice, Layout]]:
-        size = max(
-            _ENTRIES // layout.height, min(_LEAST_SUBJECTS, 100 * _ENTRIES // layout.height), 1
-        )
-        size = max(1, min(size, _MOST_NUMBERS // (layout.height * self._numbers)))
+        height = layout.height
+        if (shared := self.model.shared_errors) and shared.between_groups:
+            height *= len(layout.samples)
+        size = max(_ENTRIES // height, min(_LEAST_SUBJECTS, 100 * _ENTRIES // height), 1)
+        size = max(1, min(size, _MOST_NUMBERS // (height * self._numbers)))
         size = -(-len(subjects) // max(1, round(len(subjects) / size)))
-        for first in range(0, len(subjects), size):
+        for first in range(0, len(subjects), size or 1):
             yield slice(first, first + size), layout.subjects(subjects[first : first + size])
+
+    def empty(self, count: int, order: int) -> Local:
+        d, kinds = len(self.root), DEFINITIONS[: order and order + 1]
+        gradient = np.zeros((d * bool(order), count))
+        return Local(np.empty(count), gradient, {k: np.zeros((d, d, count)) for k in kinds})
 
     def __call__(
         self, layout: Layout, subjects: Indices, eta: Floats, order: int, accuracy: float = FINEST
     ) -> Local:
         """Order 1 gives the expected and Gauss-Newton informations, and 2 the Hessian too."""
-        d, count = eta.shape
-        kinds = DEFINITIONS[: order and order + 1]
-        local = Local(
-            np.empty(count),
-            np.zeros((d * bool(order), count)),
-            {k: np.zeros((d, d, count)) for k in kinds},
-        )
+        local = self.empty(eta.shape[1], order)
         with np.errstate(all="ignore"):
             for part, piece in self.pieces(layout, subjects):
-                self._fill(local, part, piece, self.formulas(piece, eta[:, part], order, accuracy))
+                self.fill(
+                    local, part, piece, self.observations(piece, eta[:, part], order, accuracy)
+                )
         return local
 
-    def _fill(self, local: Local, part: slice, layout: Layout, at: Formulas) -> None:
-        samples = layout.samples
-        f, v = at(self.model.mean), samples.data.get("frozen")
-        v = at(self.model.variance) if v is None else v
-        term = lifted(self.terms.observed, _SYMBOLS, [f, v, samples.data["dv"]])
-        weights = [
-            lifted(weight, (likelihood.v,), [value_of(v)]) if isinstance(jet, Jet) else 0.0
-            for weight, jet in ((likelihood.MEAN_WEIGHT, f), (likelihood.VARIANCE_WEIGHT, v))
-        ]
-        side = samples.data.get("censored")
-        if side is not None and side.any():
-            symbols, inputs = (*_SYMBOLS, likelihood.side), [f, v, samples.data["dv"], side]
-            term = jets.where(side != 0, lifted(self.terms.censored, symbols, inputs), term)
-            curvature = lifted(_CENSORED_CURVATURE, symbols, [value_of(i) for i in inputs])
-            weights = [
-                np.where(side != 0, curvature, weights[0]),
-                np.where(side != 0, 0, weights[1]),
-            ]
-        if own := self.model.likelihood:
-            applies = value_of(at(own.applies)) != 0
-            term = jets.where(applies, at(own.deviance), term)
-            # Its expected information is not known. The squared score only paces a search.
-            f = jets.where(applies, term * 0.5, f)
-            weights = [np.where(applies, 1.0, weights[0]), np.where(applies, 0.0, weights[1])]
-        if len(samples.weight) > 1:
-            term, weights = term * samples.weight, [weight * samples.weight for weight in weights]
+    def fill(self, local: Local, part: slice, layout: Layout, seen: Observations) -> None:
+        samples, blocks = layout.samples, list(self.blocks(layout, seen))
         shape = samples.time.shape
-        firsts = None if layout.is_plain else np.cumsum(layout.episodes) - layout.episodes
+        # A sample's own term counts once, less once for each block that holds it.
+        weight = np.isfinite(samples.offset) * 1.0 if np.ndim(samples.offset) else 1.0
+        weight = weight - sum(block.counts(shape) for block in blocks)
 
         def total(*factors: Any) -> Floats:
             whole = [x if np.shape(x) == shape else np.broadcast_to(x, shape) for x in factors]
-            sums = np.einsum("ij,ij->j", *whole) if len(whole) > 1 else whole[0].sum(axis=0)
-            return sums if firsts is None else np.add.reduceat(sums, firsts)
+            return np.asarray(
+                np.einsum("ij,ij->j", *whole) if len(whole) > 1 else whole[0].sum(axis=0)
+            )
 
-        local.deviance[part] = total(value_of(term))
-        if not isinstance(term, Jet):
+        def add(kind: str, terms: Weighted, rows: Any) -> None:
+            information = local.informations[kind][:, :, part]
+            for own, value in terms:
+                if isinstance(value, Jet):
+                    slopes = {i: where(rows, slope, 0.0) for i, slope in value.first.items()}
+                    own = where(rows, own * weight if np.ndim(weight) else own, 0.0)
+                    for i, slope in slopes.items():
+                        weighted = own * slope
+                        for j in (j for j in slopes if j >= i):
+                            information[i, j] += total(weighted, slopes[j])
+
+        deviance: Value = np.nan
+        for endpoint, rows in self.claims(seen):
+            term = endpoint.term(seen)
+            deviance = where(rows, term.deviance, deviance)
+            if local.informations:
+                add("gauss-newton", term.gauss_newton, rows)
+                add("expected", term.further, rows)
+        deviance = jets.linear(total, deviance * weight if np.ndim(weight) else deviance)
+        for block in blocks:
+            deviance = deviance + self._joint(local, part, block, seen, shape)
+        local.deviance[part] = value_of(deviance)
+        if not isinstance(deviance, Jet):
             return
-        for i, slope in term.first.items():
-            local.gradient[i, part] = total(slope) / 2
-        for (i, j), curvature in (term.second or {}).items():
-            local.informations["hessian"][i, j, part] = local.informations["hessian"][
-                j, i, part
-            ] = total(curvature) / 2
-        plain, expected = (local.informations[k][:, :, part] for k in ("gauss-newton", "expected"))
-        for information, jet, weight in ((plain, f, weights[0]), (expected, v, weights[1])):
-            for i, slope in jet.first.items() if isinstance(jet, Jet) else ():
-                weighted = weight * slope
-                for j in (j for j in jet.first if j >= i):
-                    information[i, j] = information[j, i] = total(weighted, jet.first[j])
-        expected += plain
+        for i, slope in deviance.first.items():
+            local.gradient[i, part] = slope / 2
+        for (i, j), curvature in (deviance.second or {}).items():
+            local.informations["hessian"][i, j, part] = curvature / 2
+        local.informations["expected"][:, :, part] += local.informations["gauss-newton"][:, :, part]
+        for information in local.informations.values():
+            for i in range(1, len(information)):
+                information[i, :i, part] = information[:i, i, part]
+
+    def _joint(
+        self, local: Local, part: slice, block: Blocks, seen: Observations, shape: tuple[int, ...]
+    ) -> Value:
+        def residual(endpoint: Endpoint) -> Value:
+            value, mean, _ = endpoint.moments(seen)
+            return value - mean
+
+        residuals = block.gathered(self.by_endpoint(seen, residual), shape)
+        deviance, informations = joint_normal(residuals, block.covariance)
+        for i, j, plain, further in informations:
+            local.informations["gauss-newton"][i, j, part] += plain.sum(axis=0)
+            local.informations["expected"][i, j, part] += further.sum(axis=0)
+        return jets.linear(lambda own: own.sum(axis=0), deviance)
 
     def whitened(self, information: Floats) -> Floats:
         """The precision of u: Fᵀ·information·F + I."""
-        d, rank = self.root.shape
-        half = (self.root.T @ information.reshape(d, -1)).reshape(rank, d, -1)
+        (d, rank), count = self.root.shape, information.shape[-1]
+        half = (self.root.T @ information.reshape(d, d * count)).reshape(rank, d, count)
         precision: Floats = self.root.T @ half
         precision[range(rank), range(rank)] += 1
         return precision
 
-    def at_population(self, layout: Layout) -> tuple[Floats, Floats]:
-        """The mean and the variance of each sample at η = 0; 0 and 1 where it is not normal."""
-        count, means, variances = len(layout.episodes), [], []
-        for part, piece in self.pieces(layout, np.arange(count)):
-            with np.errstate(all="ignore"):
-                at = self.formulas(
-                    piece,
-                    np.zeros((len(self.root), count))[:, part],
-                    0,
-                    1e-3 if self.model.error.interaction else FINEST,
-                )
-                f, v, own = at(self.model.mean), at(self.model.variance), self.model.likelihood
-                applies = np.broadcast_to(
-                    at(own.applies) != 0 if own else False, piece.samples.time.shape
-                )
-                means.append(np.where(applies, 0.0, f))
-                variances.append(np.where(applies, 1.0, v))
-        return np.concatenate(means, axis=1), np.concatenate(variances, axis=1)
+    @np.errstate(all="ignore")
+    def prepared(self, records: Records, layout: Layout) -> Layout:
+        """Refuses a model that has no value at η = 0, and keeps what is taken there."""
+        fixed: dict[Expression, list[Floats]] = {key: [] for key in self.model.taken_at_population}
+        for _, piece in self.pieces(layout, np.arange(layout.count)):
+            eta, rows = np.zeros((len(self.root), piece.count)), piece.samples.data["row"]
+            seen = self.observations(piece, eta, 0, FINEST if fixed else _ROUGHEST)
+            for bad, problem in self._problems(piece, seen):
+                if np.any(bad):
+                    row = rows[np.broadcast_to(bad, rows.shape)].min()
+                    raise InputError(f"{records.place(row)}: {problem}")
+            for key, parts in fixed.items():
+                parts.append(np.broadcast_to(seen.at(key), rows.shape))
+        return layout.with_sample_data({k: np.hstack(parts) for k, parts in fixed.items()})
+
+    def _problems(self, layout: Layout, seen: Observations) -> Iterator[tuple[Any, str]]:
+        is_claimed: Any = np.False_
+        for endpoint, rows in self.claims(seen):
+            is_claimed = is_claimed | rows
+            yield from ((rows & bad, problem) for bad, problem in endpoint.problems(seen))
+        yield ~is_claimed, "no endpoint is for this observation at η = 0"
+        for block in self.blocks(layout, seen):
+            is_sound = np.isfinite(joint_normal(0.0 * block.members, block.covariance)[0])
+            own = Blocks(np.where(is_sound[..., None], -1, block.members), block.covariance)
+            yield (
+                own.counts(layout.samples.time.shape) > 0,
+                "the covariance of this observation and those correlated with it is not positive "
+                "definite at η = 0",
+            )

@@ -5,10 +5,12 @@ This is a search. It proves nothing about modes that no start leads to.
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from etaproof.numerics.gaussian.elimination import eliminate
+from etaproof.numerics.inference.kinks import KinkSearch
 from etaproof.numerics.inference.objective import FINEST, Local, Objective
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.layout import Layout
@@ -17,6 +19,7 @@ from etaproof.numerics.model.records import Indices
 ACCURACY, INTEGRATED_ACCURACY = 1e-9, 1e-7
 """At a mode, a Newton step is shorter than this: in η, and in SDs of the population."""
 _MOST_STEPS = 200
+_LEAST_REACH, _MOST_REJECTIONS = 1e-5, 12  # a descent that fares so badly has likely met a kink
 _SCORING_STEPS = 4  # expected information is cheaper than the Hessian, and safer far from a mode
 _FIRST_REACH = 2.0  # population SDs
 _SAME_BASIN = 0.5**2  # conditional SDs, squared
@@ -81,10 +84,11 @@ def start_points(rank: int, count: int) -> Floats:
 class Search:
     def __init__(self, objective: Objective, layout: Layout) -> None:
         self.objective, self.layout, self.root = objective, layout, objective.root
-        self.count = len(layout.episodes)
+        self.count = layout.count
         self._accuracy = ACCURACY if objective.is_exact else INTEGRATED_ACCURACY
         # After a Newton step this short, the next is usually short enough.
         self._close = self._accuracy**0.5 / (10 if objective.is_exact else 4)
+        self.kinks = KinkSearch(objective, layout, self._accuracy)
         self._scale = max(1.0, float(np.abs(self.root).sum(axis=1).max(initial=0)))
 
     def modes(self, starts: Floats, own: Floats | None = None) -> tuple["Examined", "Examined"]:
@@ -114,6 +118,13 @@ class Search:
         if not len(new):
             return first, first.chosen(new)
         everything = first.joined(self.examined(ends.chosen(new)))
+        # Descents that stalled apart may have been settled at one mode.
+        ranked = np.argsort(~everything.converged[self.count :], kind="stable") + self.count
+        everything = everything.chosen(np.concatenate([everyone, ranked]))
+        everything.ends.u[:, : self.count] += np.where(first.converged, 0, np.inf)
+        kept = np.concatenate([everyone, _distinct(everything.ends, self.count)])
+        everything.ends.u[:, : self.count] = first.ends.u
+        everything = everything.chosen(kept)
         # An end that is no mode wins only if it is clearly lower than every mode.
         merit = np.nan_to_num(everything.ends.value, nan=np.inf) + 1e-6 * ~everything.converged
         order = np.lexsort([merit, everything.ends.subjects])
@@ -128,6 +139,17 @@ class Search:
             if len(again):
                 part = result.ends.chosen(again)
                 result.replace(again, self._at(self._descended(part.subjects, part.u, close=close)))
+        stalled = np.flatnonzero(~result.converged & np.isfinite(result.ends.value))
+        if len(stalled) and len(ends.u):
+            result.replace(stalled, self._settled(result.ends.chosen(stalled)))
+        return result
+
+    def _settled(self, ends: Ends) -> "Examined":
+        found = self.kinks.settled(ends.subjects, ends.u)
+        result = self._at(Ends(ends.subjects, found.u, ends.value))
+        result.step[found.is_mode], result.is_kink[:] = 0, found.is_kink
+        expected = self.objective.whitened(result.local.informations["expected"])
+        result.precision[..., found.is_kink] = expected[..., found.is_kink]
         return result
 
     def _at(self, ends: Ends) -> "Examined":
@@ -141,6 +163,7 @@ class Search:
             local,
             precision,
             step * self._scale / self._accuracy,
+            np.zeros(len(value), dtype=bool),
         )
 
     def _descended(
@@ -151,7 +174,7 @@ class Search:
         live, step = np.arange(len(subjects)), np.zeros(u.shape)
         value, reach = ends.value.copy(), np.full(len(subjects), _FIRST_REACH)
         is_polish, close, roughness = close > 0, close or self._close, 0.0
-        order = 1
+        order, rejections = 1, np.zeros(len(subjects), dtype=np.intp)
         for turn in range(_MOST_STEPS if len(u) else 0):
             length = np.abs(step).max(axis=0)
             order = 2 if is_polish or order == 2 or self._is_scored(turn, length) else 1
@@ -176,7 +199,8 @@ class Search:
             u, step = np.where(accepted, moved, u), np.where(accepted, new_step, step)
             value = np.where(accepted, new_value, value)
             arrived = accepted & is_newton & (np.abs(step).max(axis=0) * self._scale < close)
-            done = arrived | (reach < self._accuracy / 100)
+            rejections[live[~accepted]] += 1
+            done = arrived | (reach < _LEAST_REACH) | (rejections[live] >= _MOST_REJECTIONS)
             if known is not None:
                 joins = known.attracts(subjects[live], u + step, value)
                 value, done = np.where(joins, np.inf, value), done | joins
@@ -232,6 +256,8 @@ class Examined:
     """Half the Hessian of the objective, in u."""
     step: Floats
     """The next Newton step over the accuracy required; infinite where the point is no minimum."""
+    is_kink: Flags
+    """It is a mode without a gradient. `precision` is then by the expected information."""
 
     @property
     def converged(self) -> Flags:
@@ -244,23 +270,24 @@ class Examined:
         near: Flags = (distance < _SAME_BASIN) & is_above & self.converged[subjects]
         return near
 
-    def _arrays(self) -> list[Floats]:
+    def _arrays(self) -> list[Any]:
         local = self.local
         own = [
             local.deviance,
             local.gradient,
             self.precision,
             self.step,
+            self.is_kink,
             *local.informations.values(),
         ]
         return [*vars(self.ends).values(), *own]
 
-    def _from(self, arrays: list[Floats]) -> "Examined":
-        subjects, u, value, deviance, gradient, precision, step, *informations = arrays
+    def _from(self, arrays: list[Any]) -> "Examined":
+        subjects, u, value, deviance, gradient, precision, step, is_kink, *informations = arrays
         local = Local(
             deviance, gradient, dict(zip(self.local.informations, informations, strict=True))
         )
-        return Examined(Ends(subjects, u, value), local, precision, step)  # type: ignore[arg-type]
+        return Examined(Ends(subjects, u, value), local, precision, step, is_kink)
 
     def chosen(self, which: Indices) -> "Examined":
         return self._from([array[..., which] for array in self._arrays()])

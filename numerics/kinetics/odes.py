@@ -1,259 +1,371 @@
-"""Nonlinear ODEs, for many subjects and with their derivatives.
+"""Nonlinear ODEs, for many subjects at once, with their derivatives in the etas as further states.
 
-Each subject's interval is mapped to [0, 1], so an interval whose length depends on an eta needs
-nothing special. Easy systems go to SciPy as one, with shared steps. A model that once needs many
-steps goes to the compiled solver from then on.
+SciPy solves them: DOP853 where a few steps are enough, and otherwise VODE's BDF, which is for stiff
+systems. VODE is given each subject's own small Jacobian for all of its derivatives too, which
+makes its matrix a narrow band. With a band, SciPy's LSODA mistakes stiff systems for easy ones.
 """
 
-import math
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-import sympy as sp
-from scipy.integrate import DOP853
+import scipy  # its parts load on first use
 
-from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic import jets
-from etaproof.numerics.arithmetic.evaluator import Formulas
-from etaproof.numerics.arithmetic.jets import Jet, Key, Value, value_of
-from etaproof.numerics.arithmetic.tape import LANES, Tape
-from etaproof.numerics.inputs import Floats
-from etaproof.numerics.kinetics import extrapolation
+from etaproof.numerics.arithmetic.jets import Jet, Value, value_of
+from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.kinetics.propagators import Span
-from etaproof.numerics.model.model import TIME
+from etaproof.numerics.kinetics.right_side import Keys, RightSide, recorded
+from etaproof.numerics.kinetics.system import System
+from etaproof.numerics.model.records import Indices
 
-_EASY_STEPS, _MOST_STEPS = 25, 5000
-_NEGLIGIBLE = 1e-9  # of a subject's largest amount; below it, errors count as absolute
+_EXPLICIT_STEPS, _MOST_STEPS, _LONGEST_WAIT = 25, 10_000, 31
+_EXPLICIT_NUMBERS, _IMPLICIT_NUMBERS = 40_000, 600
+"""Of the states and derivatives that share their steps. More spare Python, and fewer spare steps."""
+_TIGHT_FLOOR, _LOOSE_FLOOR = 1e-6, 1e-2
+"""Shares of a state's size at the start, below which its errors count as absolute."""
+_LEAST_SIZE = 1e-9  # of the subject's largest state, for one that starts at 0 and at rest
+_MULTISTEP = 0.2  # VODE's errors add up to more than DOP853's, so it is asked for less
+_NOISE = 100.0  # what a solver's error may come to, in its tolerances
+_PROBES = 0.01, 0.25, 0.5, 1.0
+_STRETCH = 10
+"""Time goes as this power of the solver's variable, where a slope starts at infinity like t^-0.9."""
 
 
 @dataclass(frozen=True)
-class _Recording:
-    tape: Tape
-    arrays: list[Any]
-    """The solver's first four arguments."""
+class Path:
+    """A solver's steps over a span that is mapped to [0, 1]. Arrays are (states, steps, ...)."""
+
+    shares: Floats
+    amounts: Floats
+    slopes: Floats
+    noise: Floats
+    is_cut_short: Flags
+
+    def between(self, step: Indices) -> Callable[[Floats], tuple[Floats, Floats]]:
+        """From a fraction of the way to the next step: the share, and the amounts, by a cubic."""
+        later = np.minimum(step + 1, len(self.shares) - 1)
+        (y0, y1), (f0, f1) = (
+            [np.take_along_axis(part, own[None, None], 1)[:, 0] for own in (step, later)]
+            for part in (self.amounts, self.slopes)
+        )
+        start, h = self.shares[step], self.shares[later] - self.shares[step]
+
+        def at(x: Floats) -> tuple[Floats, Floats]:
+            bend = (1 - 2 * x) * (y1 - y0) + (x - 1) * h * f0 + x * h * f1
+            return start + x * h, y0 + x * (y1 - y0) + x * (x - 1) * bend
+
+        return at
 
 
-class Integrated:
-    is_linear = False
+class Odes:
+    is_linear = is_direct = False
+    has_inputs = True
 
-    def __init__(self, states: Sequence[Expression], slopes: Sequence[Expression]) -> None:
-        self.states, self.inputs = states, [sp.S.Zero] * len(states)
-        self.constants: dict[Expression, Expression] = {}
-        self.slopes = [self._with_constants(slope) for slope in slopes]
-        self.uses_time = any(slope.has(TIME) for slope in self.slopes)
-        self.is_hard = False
-        self.recordings: dict[Any, _Recording | None] = {}
+    def __init__(self, system: System) -> None:
+        rows, _ = system.linear_terms(system.slopes, system.states)
+        # An error in any other state shows in these, where it is then held down.
+        is_tight = [
+            r is None or k in system.observed for k, r in zip(system.states, rows, strict=True)
+        ]
+        self.floors = np.where(is_tight, _TIGHT_FLOOR, _LOOSE_FLOOR)[:, None]
+        self.system, self.constants = system.hoisted()
+        self.wait = self.patience = 0
+        """How many more spans go straight to VODE, and how many did so last."""
 
-    def _with_constants(self, node: Expression) -> Expression:
-        """What neither a state nor time is in gets computed once, outside the solver."""
-        if node.is_Number or node in (TIME, *self.states):
-            return node
-        if isinstance(node, sp.Expr) and not node.has(TIME, *self.states):
-            name = sp.Dummy()
-            self.constants[name] = node
-            return name
-        parts = node.args
-        if node.is_Add or node.is_Mul:
-            moving, fixed = sp.sift(parts, lambda part: part.has(TIME, *self.states), binary=True)
-            parts = [*moving, node.func(*fixed)]
-        return node.func(*map(self._with_constants, parts)) if parts else node
+    @property
+    def is_quick(self) -> bool:
+        return not self.patience
 
     def __call__(self, span: Span, wanted: Sequence[int]) -> list[Value]:
-        given = [*span.amounts, *span.rates, span.start, span.elapsed, *span.constants.values()]
-        shape = np.broadcast_shapes(*(np.shape(value_of(value)) for value in given))
-        flat = [
-            jets.linear(lambda p: np.broadcast_to(p, shape).ravel(), v)
-            if np.ndim(value_of(v))
-            else v
-            for v in given
+        problem = _Problem(self, span)
+        final = problem.solved().reshape(len(problem.keys), len(span.amounts), *problem.shape)
+        return [
+            jets.from_parts(
+                dict(zip(problem.keys, final[:, i], strict=True)), curved=problem.curved
+            )
+            for i in wanted
         ]
-        system = _System(self, list(span.constants), flat, int(np.prod(shape)))
-        final = system.solved(span.accuracy).reshape(len(self.states), len(system.keys), *shape)
-        return [system.jet(final[i]) for i in wanted]
+
+    def path(self, span: Span) -> Path:
+        """Of the values alone."""
+        return _Problem(self, span, with_derivatives=False).path()
 
 
-class _System:
-    """Its arrays are (states, derivatives, subjects)."""
+class _Problem:
+    """Its arrays are (derivatives, states, lanes)."""
+
+    def __init__(self, odes: Odes, span: Span, *, with_derivatives: bool = True) -> None:
+        self.odes, self.span, n = odes, span, len(span.amounts)
+        constants = (span.constants[name] for name in odes.constants)
+        values = [*span.amounts, *span.rates, span.start, span.elapsed, *constants]
+        values = values if with_derivatives else list(map(value_of, values))
+        self.shape = np.broadcast_shapes(*(np.shape(value_of(value)) for value in values))
+        self.lanes, self.given = int(np.prod(self.shape)), values[n:]
+        etas = sorted({i for value in values if isinstance(value, Jet) for i in value.first})
+        self.curved = jets.is_curved(values)
+        pairs = combinations_with_replacement(etas, 2) if self.curved else ()
+        self.keys: Keys = ((), *((i,) for i in etas), *pairs)
+        initial = np.zeros((len(self.keys), n, *self.shape))
+        for i, amount in enumerate(values[:n]):
+            for key, part in jets.parts_of(amount).items():
+                initial[self.keys.index(key), i] = part
+        self.initial = initial.reshape(len(self.keys), n, self.lanes)
+        self.right = self._right_side(self.keys, self.given)
+        lengths = jets.parts_of(self.given[n + 1]).values()
+        self.is_moving = self._flat(sum(np.abs(part) for part in lengths) != 0) | np.zeros(
+            self.lanes, bool
+        )
+
+    def _flat(self, part: Any) -> Any:
+        if not np.ndim(part):
+            return part
+        return (part if part.shape == self.shape else np.broadcast_to(part, self.shape)).ravel()
+
+    def _right_side(self, keys: Keys | None, given: Sequence[Value]) -> RightSide:
+        parts = [{} if jets.is_zero(value) else jets.parts_of(value) for value in given]
+        forms, names = tuple(map(tuple, parts)), tuple(self.odes.constants)
+        recording = recorded(self.odes.system, names, keys, forms, self.span.clock_runs)
+        inputs = [self._flat(part) for own in parts for part in own.values()]
+        varying = len(self.span.amounts) * (len(keys) if keys else 1)
+        return RightSide.given(recording, varying, inputs, self.lanes)
+
+    @cached_property
+    def jacobian(self) -> RightSide:
+        return self._right_side(None, list(map(value_of, self.given)))
+
+    def _slopes(self, share: float, state: Floats) -> Floats:
+        return self.right(share, state.ravel(), False)[0].reshape(state.shape)
+
+    @cached_property
+    def first_slopes(self) -> Floats:
+        return self._slopes(0.0, self.initial)
+
+    @cached_property
+    def floors(self) -> Floats:
+        sizes, gains = np.abs(self.initial[0]), np.abs(self.first_slopes[0])
+        gains = np.where(np.isfinite(gains), gains, 0)
+        largest = sizes.max(axis=0)
+        if not largest.all() or self.span.changes:  # the scale is then that of what is to come
+            later = [np.abs(self._slopes(share, self.initial)[0]) for share in _PROBES]
+            gains = np.where(np.isfinite(later), later, 0).max(axis=0)
+            largest = np.where(largest > 0, largest, gains.max(axis=0))
+        largest = np.where(largest > 1e-250, largest, 1e-250)
+        # A stiff system's first slope says little of how far it will go, unless it starts empty.
+        gains = np.minimum(gains, np.maximum(largest, _LEAST_SIZE * gains.max(axis=0)))
+        sizes = np.maximum(np.maximum(sizes, gains), _LEAST_SIZE * largest)
+        floors = np.repeat(_LOOSE_FLOOR * sizes[None], len(self.keys), axis=0)
+        floors[0] = self.odes.floors * sizes
+        return floors
+
+    def solved(self) -> Floats:
+        final, odes = self.initial.copy(), self.odes
+        is_live = self.is_moving & np.isfinite(self.initial).all(axis=(0, 1))
+        final[:, :, self.is_moving & ~is_live] = np.nan
+        is_singular = ~np.isfinite(self.first_slopes).all(axis=(0, 1))
+        numbers, left = final[:, :, 0].size, [np.flatnonzero(is_live & is_singular)]
+        for lanes in self._batches(
+            np.flatnonzero(is_live & ~is_singular), _EXPLICIT_NUMBERS // numbers
+        ):
+            batch = _Batch(self, lanes, by_lane=False)
+            found = None if odes.wait else batch.explicitly()
+            if found is None:
+                odes.patience = (
+                    odes.patience if odes.wait else min(2 * odes.patience + 1, _LONGEST_WAIT)
+                )
+                odes.wait = odes.wait - 1 if odes.wait else odes.patience
+                left.append(lanes)
+            else:
+                odes.patience, final[:, :, lanes] = 0, found
+                left.append(lanes[batch.has_failed])  # a trial step may have strayed too far
+        size = max(_IMPLICIT_NUMBERS // numbers, 4)
+        for lanes, stretch in ((left[0], _STRETCH), (np.concatenate([left[0][:0], *left[1:]]), 1)):
+            waiting = self._batches(lanes, size)
+            while waiting:
+                batch = _Batch(self, own := waiting.pop(), by_lane=True, stretch=stretch)
+                found = batch.implicitly()
+                if found is None and len(own) > 1:
+                    waiting += np.array_split(own, min(len(own), 4))
+                else:
+                    final[:, :, own] = np.nan if found is None else found
+        # An amount that has decayed to nothing must not come out just below it.
+        values = final[0]
+        values[(values < 0) & (values > -_NOISE * self.span.accuracy * self.floors[0])] = 0
+        return final
+
+    @cached_property
+    def speeds(self) -> Floats:
+        """Roughly how many times over each lane's amounts change in the span."""
+        slopes = np.abs(self.first_slopes[0]).sum(axis=0)
+        return np.asarray(slopes / (np.abs(self.initial[0]).sum(axis=0) + slopes / 100 + 1e-300))
+
+    def _batches(self, lanes: Indices, size: int) -> list[Indices]:
+        """Lanes that share their steps should need like ones."""
+        if len(lanes) <= size:
+            return [lanes] if len(lanes) else []
+        ordered = lanes[np.argsort(self.speeds[lanes], kind="stable")]
+        return np.array_split(ordered, -(-len(lanes) // max(size, 1)))
+
+    def path(self) -> Path:
+        n, is_live = (
+            len(self.span.amounts),
+            self.is_moving & np.isfinite(self.initial).all(axis=(0, 1)),
+        )
+        lanes, is_cut_short = np.flatnonzero(is_live), np.zeros(self.lanes, dtype=bool)
+        shares, found = [0.0], [self.initial[:, :, lanes]]
+        if len(lanes):
+            is_singular = not np.isfinite(self.first_slopes[:, :, lanes]).all()
+            batch = _Batch(self, lanes, by_lane=True, stretch=_STRETCH if is_singular else 1)
+            shares, found = batch.stepped()
+            is_cut_short[lanes] = shares[-1] < 1
+        amounts = np.repeat(self.initial[None], len(shares), axis=0)
+        amounts[..., lanes] = found
+        slopes = np.nan_to_num(list(map(self._slopes, shares, amounts)), posinf=0, neginf=0)
+        noise = _NOISE * self.span.accuracy * (self.floors + np.abs(amounts) / 10)
+        arrays = (
+            part[:, 0].swapaxes(0, 1).reshape(n, len(shares), *self.shape)
+            for part in (amounts, slopes, noise)
+        )
+        return Path(np.array(shares), *arrays, is_cut_short.reshape(self.shape))  # type: ignore[call-arg,arg-type]
+
+
+class _Batch:
+    """Lanes that one solver takes together. One that has no slope stays where it is."""
 
     def __init__(
-        self, flow: Integrated, names: list[Expression], given: list[Value], count: int
+        self, problem: _Problem, lanes: Indices, *, by_lane: bool, stretch: int = 1
     ) -> None:
-        self.flow, self.names, self.given, n = (
-            flow,
-            names,
-            given[len(flow.states) :],
-            len(flow.states),
+        self.problem, self.lanes, self.by_lane, self.stretch = problem, lanes, by_lane, stretch
+        is_all = len(lanes) == problem.lanes and not by_lane
+        self.right = problem.right if is_all else problem.right.of_lanes(lanes)
+        self.shape, self.has_failed = (
+            (*problem.initial.shape[:2], len(lanes)),
+            np.zeros(len(lanes), bool),
         )
-        etas = sorted({i for value in given if isinstance(value, jets.Jet) for i in value.first})
-        self.curved = jets.is_curved(given)
-        pairs = combinations_with_replacement(etas, 2) if self.curved else ()
-        self.keys: list[Key] = [(), *((i,) for i in etas), *pairs]
-        self.shape = n, len(self.keys), count
-        self.initial = self._packed(given[:n])
-        self.failed = ~np.isfinite(self.initial).all(axis=(0, 1))
-        self.initial[:, :, self.failed] = 0
-
-    def jet(self, parts: Floats) -> Value:
-        return jets.from_parts(dict(zip(self.keys, parts, strict=True)), curved=self.curved)
-
-    def _packed(self, values: Sequence[Value]) -> Floats:
-        packed = np.empty(self.shape)
-        for row, value in zip(packed, values, strict=True):
-            parts = jets.parts_of(value)
-            for k, key in enumerate(self.keys):
-                row[k] = parts.get(key, 0.0)
-        return packed
-
-    def _raw_slopes(
-        self, share: Any, states: Sequence[Value], given: Sequence[Value]
-    ) -> list[Value]:
-        """In the model's time. `given` is the rates, the start, the length and the constants."""
-        n, flow = len(states), self.flow
-        values = dict(zip([*flow.states, *self.names], [*states, *given[n + 2 :]], strict=True))
-        values |= {TIME: given[n] + given[n + 1] * share} if flow.uses_time else {}
-        pairs = zip(map(Formulas(values, {}), flow.slopes), given, strict=False)
-        return [slope if jets.is_zero(rate) else slope + rate for slope, rate in pairs]
-
-    def slopes(self, share: float, state: Floats) -> Floats:
-        states, elapsed = (
-            list(map(self.jet, state.reshape(self.shape))),
-            self.given[self.shape[0] + 1],
+        self.accuracy = problem.span.accuracy * (_MULTISTEP if by_lane else 1)
+        self.initial, floors = (
+            self._packed(part if is_all else part[:, :, lanes])
+            for part in (problem.initial, problem.floors)
         )
-        slopes = self._raw_slopes(float(share), states, self.given)
-        if isinstance(elapsed, Jet):
-            packed = self._packed([slope * elapsed for slope in slopes])
-        else:
-            packed = self._packed(slopes)
-            packed *= elapsed
-        if not np.isfinite(packed.sum()):  # one subject's overflow must not stop the others
-            broken = ~np.isfinite(packed).all(axis=(0, 1))
-            self.failed |= broken
-            packed[:, :, broken] = 0
-        return packed.ravel()
+        self.absolute, self.was_clamped, self.any_failed = self.accuracy * floors, False, False
+        self.longest = 1 / max(1.0, 2 * stretch * problem.span.changes)
 
-    def solved(self, accuracy: float) -> Floats:
-        slopes = self.slopes(0.0, self.initial).reshape(self.shape)
-        hopeless = self.failed.copy()
-        sizes = np.abs(self.initial[:, :1])
-        largest = np.maximum(sizes, np.abs(slopes[:, :1])).max(axis=0)
-        least = _NEGLIGIBLE * np.where(largest > 0, largest, 1)
-        floor, final = np.broadcast_to(sizes / 100 + least, self.shape), None
-        if not self.flow.is_hard:
-            final = self._explicitly(accuracy, floor, slopes, _EASY_STEPS)
-        # A trial step may have gone where a slope has no value, so those subjects get a second try.
-        if final is None or (self.failed & ~hopeless).any():
-            if recording := self._recording():
-                self.flow.is_hard, self.failed = True, hopeless
-                final = self._compiled(recording, accuracy, least[0])
-            elif final is None:
-                final = self._explicitly(accuracy, floor, slopes, _MOST_STEPS)
-        return np.where(
-            self.failed | (final is None), np.nan, self.initial if final is None else final
-        )
+    def _packed(self, state: Floats) -> Floats:
+        return np.ascontiguousarray(state.transpose(2, 0, 1) if self.by_lane else state).ravel()
 
-    def _explicitly(
-        self, accuracy: float, floor: Floats, slopes: Floats, most: int
-    ) -> Floats | None:
-        """None if it needs more steps than that."""
-        speed = (
-            np.abs(slopes[:, 0]).sum(axis=0)
-            / (
-                np.abs(self.initial[:, 0]).sum(axis=0)
-                + np.abs(slopes[:, 0]).sum(axis=0) / 100
-                + 1e-300
-            )
-        ).max()
-        first_step = min(1.0, 4 * accuracy ** (1 / 8) / max(speed, 1e-9))
-        state, absolute = self.initial.ravel(), accuracy * floor.ravel()
-        solver = DOP853(
-            self.slopes, 0.0, state, 1.0, rtol=accuracy, atol=absolute, first_step=first_step
+    def _unpacked(self, flat: Floats) -> Floats:
+        if self.by_lane:
+            return flat.reshape(-1, *self.shape[:2]).transpose(1, 2, 0)
+        return flat.reshape(self.shape)
+
+    def _slopes(self, share: float, flat: Floats, by_lane: bool) -> tuple[Floats, bool]:
+        share = min(share, 1.0)  # VODE steps past the end, and interpolates
+        if self.stretch == 1:
+            return self.right(share, flat, by_lane)
+        share = max(share, 1e-20)
+        slopes, is_finite = self.right(share**self.stretch, flat, by_lane)
+        return slopes * (self.stretch * share ** (self.stretch - 1)), is_finite
+
+    def slopes(self, share: float, flat: Floats) -> Floats:
+        slopes, is_finite = self._slopes(share, flat, self.by_lane)
+        if not is_finite:  # most often the root of an amount that a step took just below 0
+            is_bad = ~np.isfinite(self._unpacked(slopes)).all(axis=(0, 1))
+            clamped, self.was_clamped = flat.copy(), True
+            values = self._unpacked(clamped)[0]
+            values[(values < 0) & is_bad] = 0
+            slopes, _ = self._slopes(share, clamped, self.by_lane)
+            if share > 1:
+                slopes = np.nan_to_num(slopes, posinf=0, neginf=0)
+            self.has_failed |= ~np.isfinite(self._unpacked(slopes)).all(axis=(0, 1))
+            self.any_failed = bool(self.has_failed.any())
+        if self.any_failed:
+            self._unpacked(slopes)[:, :, self.has_failed] = 0
+        return slopes
+
+    def _result(self, flat: Floats) -> Floats:
+        final = self._unpacked(flat)
+        if self.was_clamped:
+            noise = _NOISE * self._unpacked(self.absolute)
+            tidy = self._packed(np.where(np.abs(final) < noise, 0, final))
+            slopes = self._unpacked(self._slopes(1.0, tidy, self.by_lane)[0])
+            self.has_failed |= ~np.isfinite(slopes[0]).all(axis=0)
+        return np.where(self.has_failed, np.nan, final) if self.has_failed.any() else final
+
+    def explicitly(self) -> Floats | None:
+        """None if it needs many steps."""
+        speed, longest = self.problem.speeds[self.lanes].max(), min(1.0, 6 * self.longest)
+        solver = scipy.integrate.DOP853(
+            self.slopes,
+            0.0,
+            self.initial,
+            1.0,
+            max_step=longest,
+            rtol=self.accuracy,
+            atol=self.absolute,
+            first_step=min(longest, 4 * self.accuracy ** (1 / 8) / max(speed, 1e-9)),
         )
-        for _ in range(most):
+        for _ in range(_EXPLICIT_STEPS):
             solver.step()
             if solver.status != "running":
                 break
-        return solver.y.reshape(self.shape) if solver.status == "finished" else None
+        return self._result(solver.y) if solver.status == "finished" else None
 
-    def _recording(self) -> _Recording | None:
-        """None for a model with a function that no tape has."""
-        forms = tuple(
-            () if jets.is_zero(value) else tuple(jets.parts_of(value)) for value in self.given
+    @cached_property
+    def _jacobian(self) -> RightSide:
+        return self.problem.jacobian.of_lanes(self.lanes)
+
+    def _band(self, share: float, flat: Floats) -> Floats:
+        parts, n, count = self.shape
+        values = flat.reshape(count, parts, n)[:, 0].ravel()
+        share = min(max(share, 1e-20), 1.0)
+        entries, is_finite = self._jacobian(share**self.stretch, values, True)
+        entries *= self.stretch * share ** (self.stretch - 1)
+        entries = entries if is_finite else np.nan_to_num(entries, posinf=0, neginf=0)
+        entries = entries.reshape(count, n * n) * ~self.has_failed[:, None]
+        band, (j, i) = np.zeros((2 * n - 1, count, parts, n)), np.divmod(np.arange(n * n), n)
+        band[i - j + n - 1, :, :, j] = entries.T[:, :, None]
+        return band.reshape(2 * n - 1, -1)
+
+    def _implicit(self, slopes: Callable[[float, Floats], Floats], longest: float) -> Any:
+        width = self.shape[1] - 1
+        solver = scipy.integrate.ode(slopes, self._band).set_integrator(
+            "vode",
+            method="bdf",
+            lband=width,
+            uband=width,
+            rtol=self.accuracy,
+            atol=self.absolute,
+            max_step=longest,
+            nsteps=_MOST_STEPS,
         )
-        key = (tuple(self.keys), forms)
-        if key not in self.flow.recordings:
-            try:
-                self.flow.recordings[key] = self._recorded(forms)
-            except NotImplementedError:
-                self.flow.recordings[key] = None
-        return self.flow.recordings[key]
+        return solver.set_initial_value(self.initial, 0.0)
 
-    def _recorded(self, forms: Sequence[Sequence[Key]]) -> _Recording:
-        tape, n = Tape(), self.shape[0]
+    def implicitly(self) -> Floats | None:
+        """None if the solver fails."""
+        solver = self._implicit(self.slopes, self.longest)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            found = solver.integrate(1.0)
+        return self._result(found) if solver.successful() and np.isfinite(found).all() else None
 
-        def wired(keys: Sequence[Key]) -> Value:
-            return (
-                jets.from_parts({key: tape.wire() for key in keys}, curved=self.curved)
-                if keys
-                else 0.0
-            )
+    def stepped(self) -> tuple[list[float], list[Floats]]:
+        """Each of the solver's steps. A slope that has no value counts as 0."""
 
-        def registers(states: list[Value], given: list[Value], keys: Sequence[Key]) -> Any:
-            slopes = (
-                jets.product(slope, given[n + 1])
-                for slope in self._raw_slopes(share, states, given)
-            )
-            # The solver changes the states while it reads the slopes, so none may be a state.
-            return np.array(
-                [
-                    [tape.register(jets.parts_of(slope).get(key, 0.0) + 0.0) for key in keys]
-                    for slope in slopes
-                ],
-                dtype=np.uint32,
-            )
+        def slopes(share: float, flat: Floats) -> Floats:
+            found, is_finite = self._slopes(share, flat, True)
+            return found if is_finite else np.nan_to_num(found, posinf=0, neginf=0)
 
-        share, states, given = (
-            tape.wire(),
-            [wired(self.keys) for _ in range(n)],
-            list(map(wired, forms)),
-        )
-        slopes, count = registers(states, given, self.keys), len(tape.steps)
-        own = [Jet(value_of(state), {i: 1.0}, None) for i, state in enumerate(states)]
-        jacobian = registers(own, list(map(value_of, given)), [(i,) for i in range(n)])
-        steps = np.array(tape.steps, dtype=np.uint32).reshape(-1, 5)
-        return _Recording(tape, [steps[:count], steps[count:], slopes, jacobian])
-
-    def _compiled(self, recording: _Recording, accuracy: float, floor: Floats) -> Floats:
-        (n, parts, count), tape, solve = self.shape, recording.tape, extrapolation.solver()
-        given = [
-            part
-            for value in self.given
-            if not jets.is_zero(value)
-            for part in jets.parts_of(value).values()
-        ]
-        inputs, final = np.array(np.broadcast_arrays(*given, floor)), self.initial.copy()
-        order = int(np.clip(1.5 - 0.7 * math.log10(accuracy), 3, 8))
-        lengths = np.broadcast_to(value_of(self.given[n + 1]), count)
-        is_moving = sum(np.abs(part) for part in jets.parts_of(self.given[n + 1]).values()) > 0
-        live = np.flatnonzero(is_moving & ~self.failed)
-        live = live[np.argsort(lengths[live], kind="stable")]  # neighbours wait for each other
-
-        def run(blocks: list[np.ndarray]) -> None:
-            registers = np.zeros((tape.size, LANES))
-            registers[list(tape.numbers.values())] = np.array(list(tape.numbers))[:, None]
-            for block in blocks:
-                lanes = np.resize(block, LANES)
-                own, state = inputs.take(lanes, axis=1), self.initial.take(lanes, axis=2)
-                registers[1 + n * parts :][: len(given)] = own[:-1]
-                solve(*recording.arrays, registers, state, own[-1], order, accuracy)
-                final[:, :, lanes] = np.where(np.isnan(state[0, 0]), np.nan, state)
-
-        blocks = np.split(live, range(LANES, len(live), LANES)) if len(live) else []
-        workers = max(min(os.cpu_count() or 1, len(blocks)), 1)
-        with ThreadPoolExecutor(workers) as pool:
-            list(pool.map(run, (blocks[k::workers] for k in range(workers))))
-        return final
+        solver = self._implicit(slopes, min(self.longest, 1 / 16))
+        shares, found = [0.0], [self._unpacked(self.initial)]
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            while shares[-1] < 1 and len(shares) < _MOST_STEPS:
+                state = solver.integrate(1.0, step=True)
+                state = solver.integrate(1.0) if solver.t > 1 else state
+                if not solver.successful():
+                    break
+                shares.append(solver.t**self.stretch)
+                found.append(self._unpacked(state.copy()))
+        return shares, found

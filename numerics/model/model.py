@@ -1,10 +1,9 @@
 """A nonlinear mixed-effects model with its population parameters, as SymPy expressions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from numbers import Real
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -12,49 +11,35 @@ import sympy as sp
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.arithmetic.evaluator import is_supported
+from etaproof.numerics.arithmetic.definitions import substituted, symbols_in
 from etaproof.numerics.inputs import Floats, floats, population_covariance
+from etaproof.numerics.model.calls import Calls, amount_before
+from etaproof.numerics.model.continuous import ErrorModel, Normal
+from etaproof.numerics.model.endpoints import Endpoint, Likelihood
+from etaproof.numerics.model.expressions import (
+    FORMULA,
+    TIME,
+    expressions_in,
+    mapped,
+    plain_expression,
+    plain_symbol,
+)
+from etaproof.numerics.model.residuals import ENDPOINT, SharedErrors, between_endpoints
+from etaproof.numerics.model.rules import RULES, Rules
 
-TIME = sp.Symbol("t")
-MOST_ETAS, MOST_STATES, DEEPEST_DEFINITION = 64, 50, 100
+MOST_ETAS, MOST_STATES, MOST_ENDPOINTS = 64, 50, 50
 
 
 @dataclass(frozen=True)
 class Dosing:
     """How doses enter one compartment."""
 
-    lag: Expression = 0
-    bioavailability: Expression = 1
-    rate: Expression = None
+    lag: Expression = field(default=0, metadata=FORMULA)
+    bioavailability: Expression = field(default=1, metadata=FORMULA)
+    rate: Expression = field(default=None, metadata=FORMULA)
     """For records with RATE = −1."""
-    duration: Expression = None
+    duration: Expression = field(default=None, metadata=FORMULA)
     """For records with RATE = −2."""
-
-
-@dataclass(frozen=True)
-class ErrorModel:
-    """`additive` and `proportional` are variances, and may be expressions."""
-
-    additive: Expression = 0
-    proportional: Expression = 0
-    combined: Literal["variances", "sds"] = "variances"
-    """Which of the two add up, where there are both."""
-    variance: Expression = None
-    """Any other residual variance, in place of the above."""
-    log_scale: bool = False
-    """The error is on log DV, about the log of the prediction. DV itself is not logged."""
-    interaction: bool = True
-    """Without it, the variance is taken at η = 0."""
-
-
-@dataclass(frozen=True)
-class Likelihood:
-    """For observations that are not normal about the prediction, such as counts."""
-
-    deviance: Expression
-    """−2 log likelihood of one observation. It may use the column DV."""
-    applies: Expression = 1
-    """Not 0 for the observations that it is for. The others follow the error model."""
 
 
 @dataclass(frozen=True)
@@ -66,83 +51,110 @@ class Occasions:
     omega: Any
 
 
+class _Implied(dict[str, Endpoint]):
+    """The endpoints that `prediction`, `error` and `likelihood` stand for."""
+
+
+def is_on(state: Expression) -> Expression:
+    """1 while a compartment that records turn on and off is on."""
+    return sp.Symbol(f"{state} is on")
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Symbols are matched by name. `t` is time, and a name that nothing defines is a data column.
 
     `parameters` gives numbers or expressions, which may use etas, columns, states and each other.
     `odes` gives each state's derivative; a record's CMT counts them in that order, from 1.
+    `prediction` and `error` make one normal endpoint; or else `endpoints` gives them by name, and
+    `correlations` those of their residuals by pairs of names. `rules` names the tool whose rules
+    the records follow.
     """
 
     etas: Sequence[Expression]
     omega: Any
-    prediction: Expression
-    error: ErrorModel
-    parameters: Mapping[Expression, Expression] = field(default_factory=dict)
-    odes: Mapping[Expression, Expression] = field(default_factory=dict)
-    initial: Mapping[Expression, Expression] = field(default_factory=dict)
-    dosing: Mapping[Expression, Dosing] = field(default_factory=dict)
+    prediction: Expression = field(default=None, metadata=FORMULA)
+    error: ErrorModel | None = field(default=None, metadata=FORMULA)
+    parameters: Mapping[Expression, Expression] = field(default_factory=dict, metadata=FORMULA)
+    odes: Mapping[Expression, Expression] = field(default_factory=dict, metadata=FORMULA)
+    initial: Mapping[Expression, Expression] = field(default_factory=dict, metadata=FORMULA)
+    dosing: Mapping[Expression, Dosing] = field(default_factory=dict, metadata=FORMULA)
     occasions: Occasions | None = None
-    covariates: Literal["next", "previous"] = "next"
-    """Whose covariates apply between two records. NONMEM takes the next one's."""
+    covariates: Literal["next", "previous"] | None = None
+    """Whose covariates apply between two records, if not by the rules."""
     places: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Where each name is first used, for messages."""
-    likelihood: Likelihood | None = None
+    likelihood: Likelihood | None = field(default=None, metadata=FORMULA)
+    endpoints: Mapping[str, Endpoint] = field(default_factory=dict)
+    correlations: Mapping[tuple[str, str], Expression] | SharedErrors | None = field(
+        default=None, metadata=FORMULA
+    )
+    rules: str = "etaproof"
+    calls: Calls | None = field(default=None, metadata=FORMULA, repr=False)
+    switched: Mapping[Expression, bool] = field(default_factory=dict, repr=False)
+    """The states that records turn on and off, and whether each starts on."""
 
     def __post_init__(self) -> None:
-        tidy: dict[str, Any] = {"etas": tuple(map(_symbol, self.etas))}
-        tidy["omega"] = _covariance(self.omega, tidy["etas"])
-        tidy["prediction"] = _expression(self.prediction, "the prediction")
-        for name in ("parameters", "odes", "initial"):
-            given = getattr(self, name).items()
-            tidy[name] = {_symbol(k): _expression(value, f"{name}[{k}]") for k, value in given}
-        tidy["dosing"] = {
-            _symbol(k): _tidied(d, vars(d), f"dosing[{k}]") for k, d in self.dosing.items()
-        }
-        if not isinstance(self.error, ErrorModel):
-            raise InputError(f"error must be an ErrorModel, not {type(self.error).__name__}")
-        tidy["error"] = _tidied(self.error, ("additive", "proportional", "variance"), "error")
-        if self.likelihood:
-            tidy["likelihood"] = _tidied(self.likelihood, vars(self.likelihood), "likelihood")
-        if occasions := self.occasions:
-            etas = tuple(map(_symbol, occasions.etas))
-            tidy["occasions"] = Occasions(
-                occasions.column, etas, _covariance(occasions.omega, etas)
-            )
-        for name, value in tidy.items():
+        def put(name: str, value: Any) -> None:
             object.__setattr__(self, name, value)
+
+        put("etas", tuple(map(plain_symbol, self.etas)))
+        put("omega", _covariance(self.omega, self.etas))
+        put("endpoints", self._endpoints())
+        for name in ("prediction", "error", "likelihood", "correlations", "calls"):
+            put(name, mapped(getattr(self, name), plain_expression, name))
+        for name in ("parameters", "odes", "initial", "dosing"):
+            plain = mapped(getattr(self, name), plain_expression, name)
+            put(name, {plain_symbol(key): value for key, value in plain.items()})
+        if own := self.occasions:
+            etas = tuple(map(plain_symbol, own.etas))
+            put("occasions", Occasions(own.column, etas, _covariance(own.omega, etas)))
         self._require_consistent()
+
+    def _endpoints(self) -> Mapping[str, Endpoint]:
+        if self.endpoints and not isinstance(self.endpoints, _Implied):
+            if any(part is not None for part in (self.prediction, self.error, self.likelihood)):
+                raise InputError("with endpoints, a model takes no prediction, error or likelihood")
+            if not isinstance(self.endpoints, Mapping) or not all(
+                isinstance(endpoint, Endpoint) for endpoint in self.endpoints.values()
+            ):
+                raise InputError("endpoints must be a dict of names and endpoints, such as Normal")
+            return mapped(self.endpoints, plain_expression, "endpoints")
+        prediction = plain_expression(self.prediction, "the prediction")
+        own: dict[str, Endpoint] = {}
+        if self.likelihood:
+            own["likelihood"] = replace(self.likelihood, prediction=prediction)
+        own["prediction"] = Normal(prediction, self.error)  # type: ignore[arg-type]
+        return _Implied({name: mapped(part, plain_expression) for name, part in own.items()})
+
+    def changed(self, change: Callable[[Expression], Expression]) -> "Model":
+        """With this done to each of its expressions."""
+        model = mapped(self, lambda expression, _: change(expression))
+        if isinstance(self.endpoints, _Implied):
+            return model
+        return replace(model, endpoints=mapped(self.endpoints, lambda e, _: change(e)))
 
     def refuse(self, name: object, problem: str) -> NoReturn:
         place = self.places.get(str(name))
         raise InputError(f"{place}: {problem}" if place else problem)
 
     def _require_consistent(self) -> None:
-        names = [
-            *self.etas,
-            *(self.occasions.etas if self.occasions else ()),
-            *self.parameters,
-            *self.odes,
-        ]
+        occasional = self.occasions.etas if self.occasions else ()
         seen = {TIME}
-        for name in names:
+        for name in (*self.etas, *occasional, *self.parameters, *self.odes):
             if name in seen:
                 self.refuse(name, f"{name} is defined twice" if name != TIME else "t is time")
             seen.add(name)
-        if len(self.etas) > MOST_ETAS or len(self.odes) > MOST_STATES:
-            raise InputError(f"a model may have {MOST_ETAS} etas and {MOST_STATES} states at most")
-        if self.covariates not in ("next", "previous") or self.error.combined not in (
-            "variances",
-            "sds",
-        ):
-            raise InputError("covariates must be next or previous, and combined variances or sds")
-        if self.error.variance is not None and (self.error.additive or self.error.proportional):
+        sizes = len(self.etas), len(self.odes) + len(self.integrals), len(self.endpoints)
+        if np.greater(sizes, (MOST_ETAS, MOST_STATES, MOST_ENDPOINTS)).any():
             raise InputError(
-                "the error has a variance, so it takes no additive or proportional part"
+                f"a model may have {MOST_ETAS} etas and {MOST_STATES} states at most, and "
+                f"{MOST_ENDPOINTS} endpoints"
             )
-        for part in (self.error.additive, self.error.proportional):
-            if part.is_negative:
-                raise InputError(f"the error has the variance {float(part):g}, which is negative")
+        if self.covariates not in (None, "next", "previous"):
+            self.refuse("covariates", "covariates must be next or previous")
+        if not isinstance(self.rules, str) or self.rules not in RULES:
+            self.refuse("rules", f"rules must be one of {', '.join(RULES)}")
         for state in (*self.initial, *self.dosing):
             if state not in self.odes:
                 self.refuse(state, f"{state} is no state; there are {list(self.odes)}")
@@ -151,24 +163,24 @@ class Model:
             self.refuse(
                 name, f"an initial amount or a dosing parameter depends on the state {name}"
             )
+        is_correlated = self.shared_errors or self.autocorrelations
+        for name, endpoint in self.endpoints.items():
+            if (self.integrals or is_correlated) and self.varies_with_eta([endpoint.when]):
+                self.refuse(name, f"the data alone must say which observations are of {name}")
+
+    @cached_property
+    def tool_rules(self) -> Rules:
+        rules = RULES[self.rules]
+        return replace(rules, covariates=self.covariates or rules.covariates)
 
     @cached_property
     def _inputs(self) -> dict[Expression, frozenset[Expression]]:
-        uses = {name: value.free_symbols for name, value in self.parameters.items()}
-        inputs, depths = dict[Expression, frozenset[Expression]](), dict[Expression, int]()
+        uses = {name: symbols_in(value) for name, value in self.parameters.items()}
+        inputs: dict[Expression, frozenset[Expression]] = {}
         try:
             for name in TopologicalSorter(uses).static_order():
-                parts = uses.get(name)
-                depths[name] = 1 + max((depths[part] for part in parts or ()), default=0)
-                if depths[name] > DEEPEST_DEFINITION:
-                    self.refuse(
-                        name, f"{name} rests on over {DEEPEST_DEFINITION} levels of definitions"
-                    )
-                inputs[name] = (
-                    frozenset([name])
-                    if parts is None
-                    else frozenset().union(*(inputs[part] for part in parts))
-                )
+                own = (inputs[part] for part in uses[name]) if name in uses else [[name]]
+                inputs[name] = frozenset().union(*own)
         except CycleError as error:
             circle = error.args[1]
             self.refuse(
@@ -179,50 +191,122 @@ class Model:
     def inputs_of(self, expressions: Iterable[Expression]) -> set[Expression]:
         """The etas, states, columns and time that they depend on, through any definitions."""
         inputs = self._inputs
-        return {
-            i
-            for e in expressions
-            for symbol in e.free_symbols
-            for i in inputs.get(symbol, [symbol])
-        }
+        return {i for e in expressions for s in symbols_in(e) for i in inputs.get(s, [s])}
+
+    @cached_property
+    def called(self) -> set[Expression]:
+        """The symbols that only a call gives."""
+        return self.calls.symbols(list(self.odes)) if self.calls else set()
+
+    @cached_property
+    def _from_solver(self) -> set[Expression]:
+        return {*self.etas, *self.odes, *self.integrals, *self.called}
+
+    def varies_with_eta(self, expressions: Iterable[Expression]) -> bool:
+        """Or may do so, through the amounts or a call."""
+        return not self._from_solver.isdisjoint(self.inputs_of(expressions))
 
     def columns_of(self, expressions: Iterable[Expression]) -> list[Expression]:
-        return sorted(self.inputs_of(expressions) - {TIME, *self.etas, *self.odes}, key=str)
+        """What the records must give, but for time."""
+        own = self.inputs_of(expressions) - self._from_solver - {TIME}
+        return sorted(own, key=lambda symbol: symbol.name)
 
-    @property
+    @cached_property
     def columns(self) -> list[Expression]:
         """Every data column that the model reads."""
-        return self.columns_of([*self.dynamics, *self.dosing_expressions, *self.observables])
+        every = [*self.odes.values(), *self.initial.values(), *self.dynamics]
+        own = self.columns_of([*every, *self.dosing_expressions, *self.observables])
+        return [name for name in own if name not in {ENDPOINT, *map(is_on, self.switched)}]
 
-    @property
+    @cached_property
     def observables(self) -> list[Expression]:
         """What is evaluated at each observation."""
-        own = vars(self.likelihood).values() if self.likelihood else ()
-        return [self.prediction, self.variance, *own]
+        own = (e for endpoint in self.endpoints.values() for e in endpoint.expressions)
+        return [*own, *expressions_in(self.shared_errors)]
 
-    @property
+    @cached_property
     def dosing_expressions(self) -> list[Expression]:
-        return [
-            e for dosing in self.dosing.values() for e in vars(dosing).values() if e is not None
-        ]
+        return list(expressions_in(self.dosing))
 
-    @property
+    @cached_property
     def dynamics(self) -> list[Expression]:
-        return [*self.odes.values(), *self.initial.values()]
+        """What is evaluated between records."""
+        return [*self.slopes.values(), *expressions_in(self.calls)]
 
     @cached_property
-    def mean(self) -> Expression:
-        """Of an observation, on the scale of its error."""
-        return sp.log(self.prediction, evaluate=False) if self.error.log_scale else self.prediction
+    def integrals(self) -> dict[Expression, Expression]:
+        return {k: v for own in self.endpoints.values() for k, v in own.integrals.items()}
 
     @cached_property
-    def variance(self) -> Expression:
-        error, f = self.error, self.prediction
-        if error.variance is not None:
-            return error.variance
-        if error.combined == "sds":
-            return (sp.sqrt(error.additive) + sp.sqrt(error.proportional) * f) ** 2
-        return error.additive + error.proportional * sp.Pow(f, 2, evaluate=False)
+    def slopes(self) -> dict[Expression, Expression]:
+        """The derivatives of the states that anything depends on."""
+        every = {**self.odes, **self.integrals}
+        for state in filter(self.is_fed, self.switched):
+            every[state] *= is_on(state)
+        used = [*self.observables, *self.dosing_expressions, *self.initial.values()]
+        used += expressions_in(self.calls)
+        needed: list[Expression] = []
+        while True:
+            inputs = self.inputs_of([*used, *(every[state] for state in needed)])
+            found = [state for state in every if {state, amount_before(state)} & inputs]
+            if found == needed:
+                return {state: every[state] for state in needed}
+            needed = found
+
+    @cached_property
+    def accumulators(self) -> list[Expression]:
+        """The states that only add up, such as an AUC. They have no steady state, and need none."""
+        found: list[Expression] = []
+        while True:
+            used = self.inputs_of(slope for k, slope in self.slopes.items() if k not in found)
+            if not (more := [k for k in self.slopes if k not in used and k not in found]):
+                return found
+            found += more
+
+    @cached_property
+    def has_lag(self) -> bool:
+        return any(dosing.lag != 0 for dosing in self.dosing.values())
+
+    def is_called(self, expressions: Iterable[Expression]) -> bool:
+        """Whether they rest on something that only a call gives."""
+        return not self.called.isdisjoint(self.inputs_of(expressions))
+
+    def is_fed(self, state: Expression, empty: Iterable[Expression] = ()) -> bool:
+        """Whether it can gain anything but doses, while it and the `empty` states hold nothing."""
+        zeros = dict.fromkeys([state, *empty], sp.S.Zero)
+        try:
+            return bool(substituted(zeros, [self.odes[state]], self.parameters)[0][0] != 0)
+        except (TypeError, ValueError):  # SymPy will not compare what has no value there
+            return True
+
+    @cached_property
+    def shared_errors(self) -> SharedErrors | None:
+        given = self.correlations
+        if isinstance(given, SharedErrors) or not given:
+            return given or None
+        return between_endpoints(given, self.endpoints)
+
+    @cached_property
+    def autocorrelations(self) -> dict[int, Expression]:
+        """By the endpoint's number."""
+        return {
+            k: own.error.autocorrelation
+            for k, own in enumerate(self.endpoints.values())
+            if isinstance(own, Normal) and own.error.autocorrelation is not None
+        }
+
+    @cached_property
+    def taken_at_population(self) -> list[Expression]:
+        """The parts of the residual error that have no interaction."""
+        own = [e for endpoint in self.endpoints.values() for e in endpoint.taken_at_population]
+        shared = self.shared_errors
+        return own + list(expressions_in(shared if shared and not shared.interaction else None))
+
+    @cached_property
+    def has_information(self) -> bool:
+        """Otherwise only the Hessian is defined."""
+        parts = [endpoint.without_information for endpoint in self.endpoints.values()]
+        return all(part is not None and not self.varies_with_eta(part) for part in parts)
 
     def with_occasions(self, levels: Sequence[float]) -> "Model":
         """The same model with etas of its own for each occasion."""
@@ -239,10 +323,8 @@ class Model:
             for eta in shared
         }
         omega, d = np.zeros((total, total)), len(self.etas)
-        omega[:d, :d], omega[d:, d:] = (
-            self.omega,
-            np.kron(np.eye(len(levels)), self.occasions.omega),
-        )
+        omega[:d, :d] = self.omega
+        omega[d:, d:] = np.kron(np.eye(len(levels)), self.occasions.omega)
         changes = {"etas": [*self.etas, *own.values()], "parameters": {**self.parameters, **chosen}}
         return replace(self, omega=omega, occasions=None, **changes)  # type: ignore[arg-type]
 
@@ -270,34 +352,6 @@ def compartments(
             odes[outer] = flow / v * central - flow / volume * outer
             odes[central] -= odes[outer]
     return odes
-
-
-def _symbol(name: Any) -> Expression:
-    if not isinstance(name, (str, sp.Symbol)):
-        raise InputError(f"{name!r} must be a SymPy symbol or a name")
-    return sp.Symbol(str(name))
-
-
-def _expression(value: Any, what: str) -> Expression:
-    """With plain symbols, and each float as the decimal that was typed."""
-    if isinstance(value, Real) and not isinstance(value, (bool, sp.Basic)):
-        value = sp.Float(float(value))
-    if not isinstance(value, sp.Expr):
-        raise InputError(
-            f"{what} must be a SymPy expression or a number, not {type(value).__name__}"
-        )
-    for node in sp.preorder_traversal(value):
-        if not is_supported(node):
-            raise InputError(f"{what} holds {node}, which a model cannot use")
-    changes = {symbol: _symbol(symbol) for symbol in value.free_symbols}
-    return value.xreplace(changes | {n: sp.Rational(repr(float(n))) for n in value.atoms(sp.Float)})
-
-
-def _tidied(part: Any, names: Iterable[str], what: str) -> Any:
-    given = {name: value for name in names if (value := getattr(part, name)) is not None}
-    return replace(
-        part, **{name: _expression(value, f"{what}.{name}") for name, value in given.items()}
-    )
 
 
 def _covariance(omega: Any, etas: Sequence[Expression]) -> Floats:

@@ -1,7 +1,7 @@
-"""NONMEM-style records, checked against a model."""
+"""NONMEM-style records, in the form that the schedule takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,8 @@ from numpy.typing import NDArray
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.model.model import Model
 
 Indices = NDArray[np.intp]
-EVENT_COLUMNS = ("TIME", "DV", "AMT", "EVID", "MDV", "CMT", "RATE", "II", "ADDL", "SS", "CENS")
-ALSO_READ = ("DVID", "LIMIT", "DUR", "TINF")
-"""Columns that other tools act on. They are read so that they are not silently ignored."""
-MOST_ADDITIONAL_DOSES = 10_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +22,12 @@ class Table:
     columns: Mapping[str, Floats]
     place: Callable[[int], str]
     """Names a row, for messages."""
+    notes: Sequence[str] = ()
+
+    def filled(self, name: str) -> Floats:
+        """With 0 for an empty cell, or for a column that is not there."""
+        values = self.columns.get(name)
+        return np.zeros(len(self.ids)) if values is None else np.where(np.isnan(values), 0, values)
 
 
 @dataclass(frozen=True)
@@ -35,24 +36,38 @@ class Records:
 
     ids: Sequence[str]
     subject: Indices
-    episode: Indices
-    """Counts up at each new subject, reset and steady-state dose, where nothing carries over."""
     time: Floats
     dv: Floats
     observed: Flags
+    endpoint: Indices
+    """Counts from 0. It is −1 where none claims the record, or the etas have a say."""
+    group: Floats
+    """Neighbours with one value share their errors, in a model that has shared errors."""
     censored: Floats
+    limit: Floats
     is_dose: Flags
     amount: Floats
     rate: Floats
+    duration: Floats
+    """0 unless the record states it."""
     interval: Floats
     additional: Indices
-    steady: Flags
+    steady: Floats
+    """1 where a steady state replaces the amounts, and 2 where it is added to them."""
+    starts_steady: Floats
+    """The same, for one without doses that comes before a first record or follows a reset."""
+    is_reset: Flags
     compartment: Indices
-    """Counts from 0."""
+    """Counts the model's `odes` from 0."""
+    turns_off: Flags
     covariates: Mapping[Expression, Floats]
     source: Indices
     """The row of the table."""
     table: Table
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    """By ID: why the tool that the model is from may read the subject's records otherwise."""
+    notes: Sequence[str] = ()
+    """What the data hold that has no effect, though a user may expect one."""
 
     def place(self, row: int) -> str:
         return f"{self.table.place(int(self.source[row]))} (subject {self.ids[self.subject[row]]})"
@@ -60,6 +75,12 @@ class Records:
     def refuse(self, bad: Flags, problem: str) -> None:
         if bad.any():
             raise InputError(f"{self.place(int(np.argmax(bad)))}: {problem}")
+
+    def doubting(self, rows: Any, reason: str) -> "Records":
+        """With this doubt about the subjects of those rows, unless they have one already."""
+        subjects = np.unique(self.subject[np.broadcast_to(rows, self.subject.shape)]).tolist()
+        new = {self.ids[i]: reason for i in subjects if reason}
+        return replace(self, doubts={**new, **self.doubts})
 
     def taken(self, rows: Indices) -> "Records":
         arrays = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
@@ -71,8 +92,39 @@ class Records:
         own = counts[chosen]
         rows = self.taken(np.repeat((np.cumsum(counts) - counts)[chosen], own) + counting(own))
         subject = np.repeat(np.arange(len(chosen)), own)
-        episode = np.cumsum(starts(subject) | starts(rows.episode)) - 1
-        return replace(rows, ids=[self.ids[i] for i in chosen], subject=subject, episode=episode)
+        return replace(rows, ids=[self.ids[i] for i in chosen], subject=subject)
+
+    def with_rows(
+        self, subjects: Indices, times: Floats, covariates: str
+    ) -> tuple["Records", Flags]:
+        """With rows at which nothing happens, and which those are.
+
+        Each comes after the subject's records at its time; one before the first is left out.
+        `covariates` says whose it has: the next record's or the previous one's.
+        """
+        first, count = starts(self.subject), len(self.time)
+        self.refuse(
+            (np.diff(self.time, prepend=0) < 0) & ~first,
+            "TIME starts again, so a further time is ambiguous",
+        )
+        subject, time = np.concatenate([self.subject, subjects]), np.concatenate([self.time, times])
+        order = np.lexsort([time, subject])
+        earlier = np.maximum.accumulate(np.where(order < count, order, 0))
+        keep = (self.subject[earlier] == subject[order]) & (self.time[earlier] <= time[order])
+        order, earlier = order[keep], earlier[keep]
+        is_new, later = order >= count, np.minimum(earlier + 1, count - 1)
+        is_inside = is_new & (later > earlier) & ~first[later] & (self.time[earlier] < time[order])
+        rows = self.taken(earlier)
+        events = ("observed", "is_dose", "steady", "starts_steady", "is_reset", "turns_off")
+        events += ("censored",)
+        source = np.where(is_inside & (covariates == "next"), later, earlier)
+        return replace(
+            rows,
+            time=time[order],
+            dv=np.where(is_new, np.nan, rows.dv),
+            covariates={name: values[source] for name, values in self.covariates.items()},
+            **{name: getattr(rows, name) * ~is_new for name in events},
+        ), is_new
 
 
 def counting(counts: Indices) -> Indices:
@@ -88,165 +140,13 @@ def starts(labels: NDArray[Any]) -> Flags:
     return flags
 
 
-def records_of(table: Table, model: Model) -> Records:
-    count = len(table.ids)
-    if not count:
-        raise InputError("the data have no records")
-    if "DV" not in table.columns or (model.odes and "TIME" not in table.columns):
-        raise InputError(f"the data have no {'TIME' if 'DV' in table.columns else 'DV'} column")
-    covariates = _covariates(table, model)
-    read = {str(symbol).upper() for symbol in covariates}
-
-    def column(name: str) -> Floats:
-        values = table.columns.get(name)
-        return np.zeros(count) if values is None else np.where(np.isnan(values), 0, values)
-
-    # A formula that reads AMT takes it for a covariate, and not for a dose.
-    amount = column("AMT") * (bool(model.odes) or "AMT" not in read)
-    evid = column("EVID") if "EVID" in table.columns else (amount != 0) * 1.0
-    # rxode2 writes a bolus into compartment c as 100c + 1.
-    classic = (evid > 100) & (evid < 10_000) & (evid % 100 == 1) if evid.max() > 100 else evid < 0
-    compartment = np.where(classic, evid // 100, column("CMT")) if classic.any() else column("CMT")
-    evid, first, dv = (
-        np.where(classic & (evid > 0), 1, evid),
-        starts(table.ids),
-        table.columns["DV"],
-    )
-    is_dose, steady, reset = (evid == 1) | (evid == 4), column("SS") != 0, evid >= 3
-    records = Records(
-        ids=_labels(table.ids[first]),
-        subject=np.cumsum(first) - 1,
-        episode=np.cumsum(first | reset | steady) - 1,
-        time=table.columns.get("TIME", np.zeros(count)),
-        dv=dv,
-        observed=(evid == 0) & (column("MDV") == 0) & ~np.isnan(dv),
-        censored=column("CENS"),
-        is_dose=is_dose,
-        amount=amount,
-        rate=column("RATE"),
-        interval=column("II"),
-        additional=np.clip(column("ADDL"), 0, MOST_ADDITIONAL_DOSES).astype(np.intp),
-        steady=steady,
-        compartment=np.clip(compartment - 1, 0, 10**6).astype(np.intp),
-        covariates=covariates,
-        source=np.arange(count),
-        table=table,
-    )
-    _require_order(records, first, reset)
-    _require_codes(records, evid, column)
-    _require_observations(records, model, read, evid, column)
-    if model.odes:
-        _require_doses(records, model, compartment)
-    return records
+def latest(flags: Flags) -> Indices:
+    """For each row, the last flagged one up to it; 0 if there is none."""
+    return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), 0))
 
 
-def _labels(ids: NDArray[Any]) -> list[str]:
-    if ids.dtype.kind == "f" and (ids == np.round(ids)).all() and np.abs(ids).max() < 2**62:
-        ids = ids.astype(np.int64)
-    return list(map(str, ids.tolist()))
-
-
-def _covariates(table: Table, model: Model) -> dict[Expression, Floats]:
-    found = {}
-    for symbol in model.columns:
-        if str(symbol).upper() not in table.columns:
-            model.refuse(
-                symbol, f"{symbol} is not defined in the model, and is no column of the data"
-            )
-        found[symbol] = table.columns[str(symbol).upper()]
-    return found
-
-
-def _require_order(records: Records, first: Flags, reset: Flags) -> None:
-    if len(set(records.ids)) < len(records.ids):
-        seen: dict[str, int] = {}
-        again = next(i for i, label in enumerate(records.ids) if seen.setdefault(label, i) != i)
-        records.refuse(
-            records.subject == again, "this ID came before; keep a subject's rows together"
-        )
-    if records.ids[-1].lower() in ("total", "sum", "mean", "average"):
-        records.refuse(records.subject == records.subject[-1], "this looks like a row of totals")
-    records.refuse(np.isnan(records.time), "TIME is missing")
-    backwards = np.diff(records.time, prepend=0) < 0
-    records.refuse(backwards & ~first & ~reset, "TIME runs backwards, and the record is no reset")
-
-
-def _require_codes(records: Records, evid: Floats, column: Callable[[str], Floats]) -> None:
-    present, refuse = records.table.columns, records.refuse
-    for name, values in present.items():
-        refuse(np.isinf(values), f"{name} is infinite")
-    codes = {
-        "EVID": (0, 4),
-        "MDV": (0, 1),
-        "CENS": (-1, 1),
-        "SS": (0, 1),
-        "ADDL": (0, MOST_ADDITIONAL_DOSES),
-    }
-    for name, (low, high) in codes.items():
-        if name in present:
-            values = evid if name == "EVID" else column(name)
-            bad = (values < low) | (values > high) | (values != np.round(values))
-            refuse(bad, f"{name} must be a whole number from {low} to {high}")
-    for name in ("LIMIT", "DUR", "TINF"):
-        if name in present and name not in {str(symbol).upper() for symbol in records.covariates}:
-            given = ~np.isnan(present[name]) if name == "LIMIT" else column(name) != 0
-            refuse(
-                given & (name == "LIMIT" or records.rate == 0),
-                f"{name} is not supported; use CENS and RATE",
-            )
-
-
-def _require_observations(
-    records: Records, model: Model, read: set[str], evid: Floats, column: Callable[[str], Floats]
-) -> None:
-    present, refuse, observed = records.table.columns, records.refuse, records.observed
-    refuse(
-        (records.amount != 0) & ~records.is_dose, "AMT is given, but EVID says that this is no dose"
-    )
-    if "EVID" not in present:
-        both = records.is_dose & (column("DV") != 0) & (column("MDV") == 0)
-        refuse(both, "the record has both AMT and DV; add EVID to say which it is")
-    if "MDV" in present:
-        refuse(
-            (evid == 0) & (present["MDV"] == 0) & np.isnan(records.dv),
-            "DV is missing, but MDV is 0",
-        )
-    if model.error.log_scale:
-        refuse(
-            observed & (records.dv <= 0), "DV is not positive, and the error is on the log scale"
-        )
-    for name in {"CMT", "DVID"} & present.keys() if not read & {"CMT", "DVID"} else ():
-        kinds = np.where(observed, column(name), 0)
-        other = (kinds != 0) & (kinds != kinds[np.argmax(kinds != 0)])
-        refuse(other, f"observations differ in {name}, which the prediction does not use")
-    needs = (
-        (model.dynamics, np.ones(len(observed), dtype=bool)),
-        (model.dosing_expressions, records.is_dose),
-        (model.observables, observed),
-    )
-    for expressions, rows in needs:
-        for symbol in model.columns_of(expressions):
-            refuse(rows & np.isnan(records.covariates[symbol]), f"{symbol} is missing")
-
-
-def _require_doses(records: Records, model: Model, compartment: Floats) -> None:
-    refuse, is_dose, rate = records.refuse, records.is_dose, records.rate
-    known = (
-        (compartment >= 0)
-        & (compartment <= len(model.odes))
-        & (compartment == np.round(compartment))
-    )
-    refuse(is_dose & ~known, f"CMT must be from 1 to {len(model.odes)}, for {list(model.odes)}")
-    refuse(records.amount < 0, "AMT is negative")
-    refuse(records.steady & ~(records.amount > 0), "a steady-state record needs an AMT, and an II")
-    refuse((rate > 0) & ~(records.amount > 0), "an infusion needs an AMT")
-    repeats = records.steady | (is_dose & (records.additional > 0))
-    refuse(repeats & ~(records.interval > 0), "ADDL and SS need a positive II")
-    if (rate < 0).any():
-        refuse((rate < 0) & (rate != -1) & (rate != -2), "RATE must be positive, 0, -1 or -2")
-        for code, name in ((-1, "rate"), (-2, "duration")):
-            has = [getattr(model.dosing.get(state), name, None) is not None for state in model.odes]
-            lacks = ~np.take(has, records.compartment, mode="clip")
-            refuse(
-                is_dose & (rate == code) & lacks, f"RATE is {code}, but the model gives no {name}"
-            )
+def following(flags: Flags) -> Indices:
+    """For each row, the first flagged one after it; the number of rows if there is none."""
+    count = len(flags)
+    own = np.append(np.where(flags, np.arange(count), count)[1:], count)
+    return np.minimum.accumulate(own[::-1])[::-1]

@@ -101,9 +101,9 @@ def _first_order(step: Step, works: Sequence[Recomputation]) -> list[Subject]:
                 f"{values[0][i]:.7g}"
             )
             is_sure = (
-                i not in work.fit.doubts
+                i not in work.doubts
                 and not work.fit.solver_error
-                and not work.fit.model.error.interaction
+                and bool(work.fit.model.taken_at_population)
             )
             subject = replace(
                 subject,

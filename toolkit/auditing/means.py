@@ -65,7 +65,7 @@ def check_means(work: Recomputation) -> list[Subject]:
             verdict, detail = "undecided", "the mean is no number, or is of too few samples to test"
         elif score <= ERRORS:
             verdict, detail = "agrees", ""
-        elif doubt := work.fit.doubts.get(i):
+        elif doubt := work.doubts.get(i):
             verdict, detail = "undecided", f"{detail}, but {doubt}"
         elif score <= 2 * ERRORS or i in work.best.other_modes:
             verdict, detail = "undecided", f"{detail}, as a chain that mixes badly can be"

@@ -124,8 +124,11 @@ class ModeCheck:
     def _verdict(
         self, i: int, is_better: bool, gain: float, found: Floats
     ) -> tuple[str, Floats, Floats, str, bool]:
-        reported, doubt = self.reported.eta.value[i], self.work.fit.doubts.get(i, "")
+        reported, doubt = self.reported.eta.value[i], self.work.doubts.get(i, "")
         verdict, detail, gap = self._difference(i, is_better, gain)
+        # A search by gradients stops somewhere near a kink, on either side of it.
+        if self.work.nearest.at_kink[i] and not is_better and gain <= LEAST_GAIN:
+            doubt = "the mode is at a kink, where a tool's search has no gradient to go by"
         if gap and gap.may_agree[i]:
             doubt = "the digits in the files or the tool's ODE solver can account for that"
         if verdict in ("agrees", "undecided"):
@@ -157,7 +160,7 @@ class ModeCheck:
         if not is_mode:
             return (
                 "undecided",
-                "it lies at a kink or an edge of the model, where there is no gradient to test",
+                "the search from it found no mode",
                 None,
             )
         if reported.cov and (gap := self.covs) and not gap.agrees[i]:

@@ -15,6 +15,7 @@ from etaproof.numerics.inference.evaluate_at import (
 )
 from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Floats
+from etaproof.numerics.model.doubts import doubts_at
 from etaproof.readers.runs import Etas, Fit, Step
 
 _DRAWS = 4
@@ -63,6 +64,11 @@ class Recomputation:
         )
 
     @cached_property
+    def doubts(self) -> dict[int, str]:
+        """Subjects for which the tool may follow a rule that is not known, and which."""
+        return doubts_at(self.fit.model, self.fit.records, self.eta, self.best.reached)
+
+    @cached_property
     def _versions(self) -> list[tuple[Objective, Floats]]:
         """The run as printed, and then with each number at one end of its rounding."""
         random, versions = np.random.default_rng(0), [(self.problem, self.eta)]
@@ -71,7 +77,7 @@ class Recomputation:
             moved = self.eta + (self.reported.eta.error + self.reported.shared_error) * signs * (
                 self.eta != 0
             )
-            versions.append((self.problem.like(self.fit.nudged(self.step.omega, random)), moved))
+            versions.append((Objective(self.fit.nudged(self.step.omega, random)), moved))
         return versions
 
     @cached_property
@@ -109,11 +115,14 @@ class Recomputation:
             "NONMEM's formula for epsilons that share out the observations is not established": (
                 uses.any(axis=0) & ~uses.all(axis=0)
             ).any(),
-            (
-                "NONMEM's formula with a likelihood of the model's own is not established"
-            ): self.fit.model.likelihood,
+            "NONMEM's formula with a likelihood of the model's own is not established": (
+                not self.fit.model.has_information
+            ),
+            "NONMEM's formula for correlated residuals is not established": (
+                self.fit.model.shared_errors
+            ),
             "an eta is no number": not np.isfinite(self.reported.eta.value).all(),
-            **dict.fromkeys(self.fit.doubts.values(), True),
+            **dict.fromkeys(self.doubts.values(), True),
         }
         doubt = next((text for text, holds in doubts.items() if holds), "")
         return Residuals([x[rows] for x in values], records.subject[rows], uses, doubt)

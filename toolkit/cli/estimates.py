@@ -63,4 +63,4 @@ def estimate(
             console.print_json(text.estimate_json(found, sampled, curves, confirmed))
         else:
             print(text.estimate_text(found, sampled, confirmed))
-        console.finish("pass" if found.converged.all() else "undecided")
+        console.finish("pass" if found.converged.all() and not found.doubts else "undecided")

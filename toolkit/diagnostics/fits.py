@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from etaproof.derivations.prover.claim import Expression
 from etaproof.diagnostics.studies import Study
-from etaproof.numerics.inference.evaluate_at import at_observations, data_only_etas
+from etaproof.numerics.inference.evaluate_at import at_observations, data_only_etas, predicted
 from etaproof.numerics.inference.objective import Objective
-from etaproof.numerics.inference.sampling import predictions_at, with_times
+from etaproof.numerics.inference.predictions import has_one_prediction, predictions_at, with_times
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.model.model import TIME, Model
+from etaproof.numerics.model.expressions import TIME
+from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Records, starts
 
 LEVEL = 0.9
@@ -48,7 +50,7 @@ def curves_of(study: Study, chosen: Sequence[int], seed: int) -> list[Curves]:
     sampled = predictions_at(found, rows, wanted, LEVEL, seed, own.samples)
     alone = data_only_etas(problem, records, found.reached, own.columns)
     ebe, data_only = (
-        at_observations(problem, rows, np.nan_to_num(eta), [problem.model.prediction], wanted)[0]
+        at_observations(problem, rows, np.nan_to_num(eta), [predicted], wanted)[0]
         for eta in (own.whole_eta, alone)
     )
     data_only[np.isnan(alone.sum(axis=1))[rows.subject]] = np.nan
@@ -59,7 +61,9 @@ def curves_of(study: Study, chosen: Sequence[int], seed: int) -> list[Curves]:
     for k, subject in enumerate(chosen):
         seen, part = records.observed & (records.subject == k), table[:, rows.subject[wanted] == k]
         is_continuous = bool(grid) or (
-            not problem.model.odes and bool((np.diff(part[0]) > 0).all())
+            not problem.model.odes
+            and has_one_prediction(problem.model)
+            and bool((np.diff(part[0]) > 0).all())
         )
         curves.append(Curves(subject, axis, x[seen], records.dv[seen], is_continuous, *part))
     return curves
@@ -71,11 +75,15 @@ def _varies(values: Floats, records: Records) -> bool:
     return bool((starts(values[seen]) & ~starts(records.subject[seen])).any())
 
 
+def _predictions(model: Model) -> list[Expression]:
+    return [endpoint.predicted for endpoint in model.endpoints.values()]
+
+
 def _axis(model: Model, records: Records) -> tuple[str, Floats]:
     if records.time.any():
         return "time", records.time
     moving = [
-        k for k in model.columns_of([model.prediction]) if _varies(records.covariates[k], records)
+        k for k in model.columns_of(_predictions(model)) if _varies(records.covariates[k], records)
     ]
     if len(moving) == 1:
         return str(moving[0]).rpartition(".")[2], records.covariates[moving[0]]
@@ -87,17 +95,20 @@ def _axis(model: Model, records: Records) -> tuple[str, Floats]:
 def _grid(problem: Objective, records: Records) -> tuple[Records, Flags] | None:
     """Rows between the observations, where the model says what lies there."""
     model, first = problem.model, starts(records.subject)
-    own = set(model.columns_of([model.prediction])) - set(model.columns_of(model.dynamics))
-    is_timed = model.odes or TIME in model.inputs_of([model.prediction])
+    own = set(model.columns_of(_predictions(model))) - set(model.columns_of(model.dynamics))
+    is_timed = model.odes or TIME in model.inputs_of(_predictions(model))
     is_ordered = (np.diff(records.time, prepend=0)[~first] >= 0).all()
-    if not (is_timed and is_ordered) or any(_varies(records.covariates[k], records) for k in own):
+    is_one_curve = has_one_prediction(model) and not model.calls
+    if not (is_timed and is_ordered and is_one_curve) or any(
+        _varies(records.covariates[k], records) for k in own
+    ):
         return None
     last = np.zeros(len(records.ids), dtype=np.intp)
     last[records.subject[records.observed]] = np.flatnonzero(records.observed)
     # Closer together early on, where absorption and distribution happen.
     shares = np.linspace(0, 1, _POINTS if problem.is_exact else _INTEGRATED_POINTS) ** 1.5
     begins, ends = records.time[first, None], records.time[last, None]
-    rows, is_new = with_times(records, begins + (ends - begins) * shares, model.covariates)
+    rows, is_new = with_times(records, begins + (ends - begins) * shares, model)
     fixed = {k: records.covariates[k][last][rows.subject] for k in own}
     rows = replace(rows, covariates={**rows.covariates, **fixed})
     return rows, is_new | (rows.observed & ~is_new)

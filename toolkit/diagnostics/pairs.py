@@ -11,7 +11,7 @@ from etaproof.diagnostics.studies import Study
 from etaproof.numerics.gaussian import bands
 from etaproof.numerics.gaussian.correlation import correlation, leave_one_out_correlation
 from etaproof.numerics.inference.objective import Objective
-from etaproof.numerics.inference.simulation import can_simulate, simulated_ebes
+from etaproof.numerics.inference.simulation import obstacle_to_simulation, simulated_ebes
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model.records import Records
 
@@ -68,7 +68,7 @@ def repeats_for(problem: Objective, records: Records) -> int:
 def _through_model(study: Study, random: np.random.Generator) -> Floats | None:
     """For conditional means, Ω − Cᵢ is exact in any model, so nothing is simulated."""
     problem, records = study.problem, study.records
-    if not (problem and records and can_simulate(problem, records)) or study.are_means:
+    if not (problem and records) or study.are_means or obstacle_to_simulation(problem, records):
         return None
     if not (repeats := repeats_for(problem, records)):
         return None

@@ -12,9 +12,10 @@ from etaproof.numerics import inputs
 from etaproof.numerics.inference.estimates import Estimates, find_modes
 from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Flags, Floats
+from etaproof.numerics.model.doubts import doubts_at
 from etaproof.numerics.model.model import MOST_ETAS
 from etaproof.numerics.model.records import Indices, Records, starts
-from etaproof.publishing.plain import listing, printable
+from etaproof.publishing.plain import doubt_sentences, listing, printable
 from etaproof.readers.estimates import read_estimates
 from etaproof.readers.finding import read_run
 from etaproof.readers.load_problem import is_unfitted, load_problem
@@ -83,6 +84,9 @@ def _trimmed(study: Study, observed: Flags, members: Flags | None = None) -> Stu
         if labels := [study.ids[i] for i in np.flatnonzero(left & members).tolist()]:
             notes.append(f"Subjects {why} are left out: {listing(labels)}.")
     study = study.subjects(np.flatnonzero(members & observed & is_known))
+    if study.problem and study.records:
+        doubts = doubts_at(study.problem.model, study.records, study.eta)
+        notes += [*study.records.notes, *doubt_sentences(doubts, study.ids)]
     varies: Any = study.eta.any(axis=0) if study.omega is None else study.omega.diagonal() > 0
     if names := [name for name, kept in zip(study.names, varies, strict=True) if not kept]:
         notes.append(f"Etas of zero variance are left out: {listing(names)}.")
@@ -109,7 +113,8 @@ def _covariates(records: Records) -> dict[str, Floats]:
     return {
         str(name).rpartition(".")[2]: values[first]
         for name, values in records.covariates.items()
-        if (values == values[first][records.subject]).all()
+        if name.name.upper() in records.table.columns
+        and (values == values[first][records.subject]).all()
     }
 
 

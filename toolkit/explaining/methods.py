@@ -14,8 +14,10 @@ from etaproof.derivations.errors import InputError
 from etaproof.derivations.proving import overall, settle
 from etaproof.derivations.results import likelihood, linear, matrix, normal, summaries
 from etaproof.derivations.statements import less, over
-from etaproof.numerics.inference.evaluate_at import at_observations, at_points
+from etaproof.numerics.inference.evaluate_at import at_points, moments_at
 from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.model.continuous import Normal
+from etaproof.numerics.model.doubts import doubts_at
 from etaproof.publishing.audit_text import label, numbers
 from etaproof.publishing.documents import (
     Aside,
@@ -28,7 +30,9 @@ from etaproof.publishing.documents import (
     number,
     side_by_side,
 )
+from etaproof.publishing.plain import doubt_sentences
 from etaproof.publishing.plain import number as plain_number
+from etaproof.readers.runs import Fit
 
 _USED = (likelihood.expected_information, summaries.conventions, linear.information_form)
 _ETA_I, _EBE_I, _C_I, _J_I = (
@@ -81,8 +85,28 @@ def _plus(left: Math, right: Math) -> Math:
     return Math(f"{left.text} + {right.text}", f"{left.latex} + {right.latex}")
 
 
+def _remarks_on_observations(fit: Fit) -> list[str]:
+    model, remarks = fit.model, []
+    for endpoint in model.endpoints.values():
+        if isinstance(endpoint, Normal) and model.varies_with_eta([endpoint.variance]):
+            has = endpoint.error.interaction
+            place = "the subject's own ηᵢ (interaction)" if has else "η = 0 (no interaction)"
+            remarks.append(f"The variance is taken at {place}.")
+        remarks += endpoint.remarks
+    if fit.records.censored.any():
+        remarks.append(
+            "A censored observation adds −2 log of its probability in place of its term."
+        )
+    if model.shared_errors or model.autocorrelations:
+        remarks.append(
+            "Observations with correlated residuals r, of covariance V, add log|V| + rᵀV⁻¹r in "
+            "place of their terms."
+        )
+    return list(dict.fromkeys(remarks))
+
+
 def _estimator(found: Audit, table: Findings) -> Iterator[Block]:
-    step, model = table.step, table.step.fits[0].model if table.step.fits else None
+    step = table.step
     kind = "the mode" if step.quantity == "mode" else "the mean, estimated by sampling,"
     method, left = (
         f" ({step.method})" * ("from a table" not in step.method),
@@ -106,23 +130,10 @@ def _estimator(found: Audit, table: Findings) -> Iterator[Block]:
         "The sum is over the subject's observations y, with the prediction f and the residual "
         "variance v; Ω is the covariance of the random effects."
     ]
-    if model and model.inputs_of([model.variance]) & {*model.etas, *model.odes}:
-        remarks.append(
-            "The variance is taken at "
-            + (
-                "the subject's own ηᵢ (interaction)."
-                if model.error.interaction
-                else "η = 0 (no interaction)."
-            )
-        )
-    if model and (model.likelihood or step.fits[0].records.censored.any()):
-        remarks.append(
-            "A censored observation, or one with a likelihood of the model's own, adds −2 log of "
-            "that in place of its term."
-        )
-    remarks += ["The errors are on the log scale, so y and f are logarithms."] * bool(
-        model and model.error.log_scale
-    )
+    for fit in step.fits[:1]:
+        remarks += _remarks_on_observations(fit)
+        doubts = doubts_at(fit.model, fit.records, np.nan_to_num(step.values.eta.value))
+        remarks += doubt_sentences(doubts, fit.records.ids)
     remarks += [
         "In this mixture each submodel has estimates of its own, and the run reports their mean, "
         "weighted by probability."
@@ -156,7 +167,7 @@ def _covariance(table: Findings) -> Iterator[Block]:
             )
             return
         g, h = (sp.MatrixSymbol(name, matrix.d, 1) for name in "gh")
-        has_h = table.covariance == "expected" and step.fits[0].model.error.interaction
+        has_h = table.covariance == "expected" and not step.fits[0].model.taken_at_population
         terms = [likelihood.MEAN_WEIGHT * g * g.T, *[likelihood.VARIANCE_WEIGHT * h * h.T] * has_h]
         yield (
             f"where Jᵢ is the {'expected' if table.covariance == 'expected' else 'Gauss-Newton'} "
@@ -292,12 +303,8 @@ def _observations(table: Findings, i: int, submodel: int, eta: Any) -> Iterator[
     )
     point, seen = at_points(problem, records, eta[None]), records.observed
     prior = float(((np.linalg.pinv(problem.root) @ eta) ** 2).sum())
-    if not model.likelihood and not records.censored.any():
-        (f,) = at_observations(problem, records, eta[None], [model.mean])[:, seen]
-        (v,) = at_observations(
-            problem, records, eta[None] * model.error.interaction, [model.variance]
-        )[:, seen]
-        y = np.log(records.dv[seen]) if model.error.log_scale else records.dv[seen]
+    y, f, v = moments_at(problem, records, eta[None])[:, seen]
+    if np.isfinite(v).all() and not (model.shared_errors or model.autocorrelations):
         terms = sp.lambdify((likelihood.y, likelihood.f, likelihood.v), likelihood.OBSERVED)(
             y, f, v
         )

@@ -9,11 +9,12 @@ import numpy as np
 from etaproof.numerics.inference.estimates import Estimates
 from etaproof.numerics.results import DEFINITIONS
 from etaproof.publishing.pages import nullable
-from etaproof.publishing.plain import aligned, printable, table_csv
+from etaproof.publishing.plain import aligned, doubt_sentences, listing, printable, table_csv
 
 if TYPE_CHECKING:
-    from etaproof.numerics.inference.sampling import Conditional, Predictions
-    from etaproof.numerics.reference.subject import PreciseMode
+    from etaproof.numerics.inference.confirmation import PreciseMode
+    from etaproof.numerics.inference.predictions import Predictions
+    from etaproof.numerics.inference.sampling import Conditional
 
 SEARCH = "This is a search, and no proof that a mode is the best there is."
 _MOST_ROWS = 30
@@ -56,6 +57,9 @@ def estimate_json(
         subject["covariances"] = {
             name: each[i] for name, each in zip(DEFINITIONS, covariances, strict=True)
         }
+        sides = estimates.one_sided_gradients.get(i)
+        subject |= {"kink": sides is not None, "doubt": estimates.doubts.get(i)}
+        subject |= {} if sides is None else {"one_sided_gradients": nullable(sides)}
         others = estimates.other_modes.get(i, ())
         subject["other_modes"] = [
             {"eta": mode.eta.tolist(), "excess": mode.excess} for mode in others
@@ -71,9 +75,12 @@ def estimate_json(
         "covariance": estimates.definition,
         "starts": estimates.starts,
     }
-    facts |= {"note": SEARCH, "subjects": subjects}
+    facts |= {"note": SEARCH, "notes": list(estimates.notes), "subjects": subjects}
     if predictions:
-        table = {k: list(v) if k == "id" else nullable(v) for k, v in vars(predictions).items()}
+        table = {
+            k: list(v) if k in ("id", "endpoint") else nullable(v)
+            for k, v in vars(predictions).items()
+        }
         facts["predictions"] = [
             dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)
         ]
@@ -105,6 +112,8 @@ def estimate_csv(estimates: Estimates, conditional: "Conditional | None") -> str
     columns["other_modes"] = [
         len(estimates.other_modes.get(i, ())) for i in range(len(estimates.ids))
     ]
+    columns["kink"] = estimates.at_kink.astype(int)
+    columns["doubt"] = [estimates.doubts.get(i, "") for i in range(len(estimates.ids))]
     return table_csv(columns)
 
 
@@ -116,8 +125,14 @@ def estimate_text(
     if failed:
         lines.append(
             f"Not converged, so without an estimate: {', '.join(failed[:_MOST_ROWS])}.\n"
-            "The search ended at a kink or an edge of the model, as a lag time can make."
+            "The search found no point where the objective is least."
         )
+    if kinks := [estimates.ids[i] for i in estimates.one_sided_gradients]:
+        lines.append(
+            f"At a kink, as when a lag time meets a sample: {listing(kinks)}.\n"
+            "The objective has no gradient there, and the SDs are those of one side."
+        )
+    lines += [*estimates.notes, *doubt_sentences(estimates.doubts, estimates.ids)]
     closest = sorted(estimates.other_modes.items(), key=lambda item: item[1][0].excess)
     if closest:
         lines.append(f"{len(closest)} subjects have other modes. The closest, by −2 log density:")

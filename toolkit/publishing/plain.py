@@ -57,3 +57,14 @@ def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that begins like a formula."""
     is_risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if is_risky and not cell[1:].isdigit() else cell
+
+
+def doubt_sentences(doubts: Mapping[int, str], ids: Sequence[str]) -> list[str]:
+    """One for each reason, from the reasons by the subjects' indices."""
+    subjects: dict[str, list[str]] = {}
+    for index, reason in doubts.items():
+        subjects.setdefault(reason, []).append(ids[index])
+    return [
+        f"In doubt for subject{'s' * (len(own) > 1)} {listing(own)}: {reason}."
+        for reason, own in subjects.items()
+    ]

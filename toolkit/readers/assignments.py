@@ -1,27 +1,31 @@
-"""Assignments and IF blocks, turned into definitions that each hold once and for all.
+"""Assignments, IF blocks and loops, turned into definitions that each hold once and for all.
 
 Each assignment makes a new symbol, so a later one never changes what an earlier one meant.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic.definitions import reached_from
 from etaproof.readers.expressions import DEEPEST, as_number
 from etaproof.readers.runs import Unsupported
 
 MOST_DEFINITIONS = 20_000
+Variables = dict[str, Expression]
 
 
 @dataclass
 class _Block:
-    outer: Any
-    """The condition under which the whole block is reached."""
-    untaken: Any
-    """That no branch so far was taken."""
+    before: Variables
+    is_open: bool
+    """A later branch can still be taken."""
+    condition: Any = sp.false
+    """Of the branch that is being read."""
+    branches: list[tuple[Any, Variables]] = field(default_factory=list)
 
 
 class Program:
@@ -29,16 +33,20 @@ class Program:
         """`unassigned` gives a variable's value on a path that has not assigned it."""
         self._unassigned, self._blocks = unassigned, list[_Block]()
         self.definitions: dict[Expression, Expression] = {}
-        self.current: dict[str, Expression] = {}
-        self.condition: Any = sp.true
+        self.current: Variables = {}
         self.place = ""
         """Of the statement that is being read, for messages."""
         self.places: dict[str, str] = {}
         self._obstacles: dict[Expression, str] = {}
 
     @property
+    def conditions(self) -> list[Any]:
+        """Of the branches that the statement stands in."""
+        return [block.condition for block in self._blocks]
+
+    @property
     def is_reached(self) -> bool:
-        return self.condition is not sp.false
+        return all(condition is not sp.false for condition in self.conditions)
 
     def refusal(self, problem: str) -> Unsupported:
         return Unsupported(f"{self.place}: {problem}")
@@ -63,16 +71,40 @@ class Program:
         self._obstacles[symbol] = f"{self.place}: {problem}"
         return symbol
 
+    @property
+    def no_value(self) -> Expression:
+        """It evaluates to NaN."""
+        negative, symbol = sp.symbols("MINUS#ONE NO#VALUE")
+        self.definitions |= {negative: sp.S.NegativeOne, symbol: sp.log(negative)}
+        return symbol
+
     def assign(self, name: str, value: Expression) -> None:
-        if self.condition is not sp.true:
-            before = self.current[name] if name in self.current else self._unassigned(name)
-            value = sp.Piecewise((self.define(name, value), self.condition), (before, True))
         self.current[name] = self.define(name, value)
+
+    def named(self, condition: Any) -> Any:
+        """As a number, it keeps SymPy from rearranging the logic, which can take very long."""
+        is_known = condition in (sp.true, sp.false)
+        return condition if is_known else sp.Ne(self.define("IF", as_number(condition)), 0)
+
+    def merge(self, branches: Sequence[tuple[Any, Mapping[str, Expression]]]) -> None:
+        """The variables become those of the first branch whose condition holds."""
+        merged = dict(branches[-1][1])
+        for name in dict.fromkeys(name for _, variables in branches for name in variables):
+            values = [variables.get(name) for _, variables in branches]
+            if any(value != values[0] for value in values):
+                own = (self._unassigned(name) if value is None else value for value in values)
+                choices = zip(own, (condition for condition, _ in branches), strict=True)
+                merged[name] = self.define(name, sp.Piecewise(*choices))
+        self._become(merged)
+
+    def _become(self, variables: Mapping[str, Expression]) -> None:
+        self.current.clear()
+        self.current.update(variables)
 
     def begin_if(self, condition: Callable[[], Any]) -> None:
         if len(self._blocks) > DEEPEST:
             raise self.refusal(f"blocks may be nested {DEEPEST} deep at most")
-        self._blocks.append(_Block(self.condition, sp.true))
+        self._blocks.append(_Block(dict(self.current), self.is_reached))
         self.branch(condition)
 
     def branch(self, condition: Callable[[], Any] = lambda: sp.true) -> None:
@@ -80,18 +112,17 @@ class Program:
         if not self._blocks:
             raise self.refusal("no IF is open here")
         block = self._blocks[-1]
-        is_open = block.outer is not sp.false and block.untaken is not sp.false
-        own = condition() if is_open else sp.false
-        if own not in (sp.true, sp.false):
-            # As a number, it keeps SymPy from rearranging the logic, which can take very long.
-            own = sp.Ne(self.define("IF", as_number(own)), 0)
-        self.condition = sp.And(block.outer, block.untaken, own)
-        block.untaken = sp.And(block.untaken, sp.Not(own))
+        if block.condition is not sp.false:
+            block.branches.append((block.condition, dict(self.current)))
+            self._become(block.before)
+        block.condition = self.named(condition()) if block.is_open else sp.false
+        block.is_open &= block.condition is not sp.true
 
     def end_if(self) -> None:
-        if not self._blocks:
-            raise self.refusal("no IF is open here")
-        self.condition = self._blocks.pop().outer
+        self.branch()
+        self.branch()
+        if branches := self._blocks.pop().branches:
+            self.merge(branches)
 
     def require_closed(self) -> None:
         if self._blocks:
@@ -99,12 +130,7 @@ class Program:
 
     def reached_from(self, expressions: Iterable[Expression]) -> set[Expression]:
         """Every symbol that they use, through any definitions."""
-        waiting, found = [s for e in expressions for s in e.free_symbols], set[Expression]()
-        while waiting:
-            if (symbol := waiting.pop()) not in found:
-                found.add(symbol)
-                waiting += self.definitions.get(symbol, sp.S.Zero).free_symbols
-        return found
+        return reached_from(expressions, self.definitions)
 
     def needed_by(self, expressions: Iterable[Expression]) -> dict[Expression, Expression]:
         """The definitions that they need. Refuses if one rests on an obstacle."""

@@ -171,7 +171,7 @@ def _modelled(
     omega = step.omega if step.has_omega else Printed(model.omega, typed)
     if omega.differs(Printed(model.omega, typed)).any():
         raise mismatch(f"{path} and the table of Ω give different values")
-    parts = [*model.parameters.values(), *model.odes.values(), model.variance]
+    parts = [*model.parameters.values(), *model.odes.values(), *model.observables]
     numbers = {n for part in parts for n in part.atoms(sp.Rational) if not n.is_Integer}
     numbers -= {power.exp for part in parts for power in part.atoms(sp.Pow)}  # 0.75 is exact
     fit = Fit(

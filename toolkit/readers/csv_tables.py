@@ -18,7 +18,9 @@ from etaproof.readers.runs import ID_TITLES, Etas, mismatch
 from etaproof.readers.tables import NO_LABELS
 
 _OBJECTIVES = ("obji", "obj", "objective")
-_NOT_ETAS = re.compile(r"status|observations|other_modes|(cov|retained|z|mean|mean_error|sd)\(.*\)")
+_NOT_ETAS = re.compile(
+    r"status|observations|other_modes|kink|doubt|(cov|retained|z|mean|mean_error|sd)\(.*\)"
+)
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,20 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Floats
+from etaproof.numerics.model.dataset import EVENT_COLUMNS
+from etaproof.numerics.model.dataset_checks import DATE_COLUMNS, KIND_COLUMNS
+from etaproof.numerics.model.expressions import column_and_text, has_text
+from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Table
 from etaproof.readers.tables import Sheet
 
@@ -19,24 +25,86 @@ LARGEST_FILE = 500_000_000
 MISSING = frozenset(["", ".", "na", "nan", "n/a", "none", "<na>"])
 _BATCH = 50_000  # rows held as text at a time
 _PLAIN = re.compile(r"[-+0-9.eE]*")
+_CLOCK = re.compile(r"[ T][0-9]{1,2}:.*")  # after a date
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
-def read_table(data: Any, names: Iterable[str], states: Sequence[str]) -> Table:
-    """The ID column and those of `names` that are there. CMT may give `states` by name."""
-    wanted = {name.upper() for name in names}
-    numbers = {state.lower(): str(i) for i, state in enumerate(states, 1)}
+@dataclass(frozen=True)
+class _Wanted:
+    """Columns, by upper-case name."""
+
+    numbers: set[str]
+    texts: set[str]
+    compartments: Mapping[str, str]
+    """The number that each word in CMT stands for."""
+
+
+Texts = dict[str, NDArray[Any]]
+
+
+def read_table(data: Any, model: Model, more: Iterable[str]) -> Table:
+    """The ID column, and those that the model, the schedule or `more` name, where they are there."""
+    read = [column_and_text(symbol) for symbol in model.columns]
+    compared = [(column, text) for column, text in read if text is not None]
+    numbers = {column for column, text in read if text is None} | {name.upper() for name in more}
+    labels = {*KIND_COLUMNS, *DATE_COLUMNS, "L2"} - {"CMT"} - numbers
+    words = [*map(str, model.odes), *(text for column, text in compared if column == "CMT")]
+    compartments = {w: str(k) for k, w in enumerate(dict.fromkeys(map(_label, words)), 1)}
+    texts = (labels | {column for column, _ in compared}) - {"CMT"}
+    wanted = _Wanted((numbers | {*EVENT_COLUMNS}) - labels, texts, compartments)
     if isinstance(data, (str, Path)):
-        return _from_file(Path(data), wanted, numbers)
-    if not (isinstance(data, Mapping) or hasattr(data, "columns")):
+        table, found = _from_file(Path(data), wanted)
+    elif isinstance(data, Mapping) or hasattr(data, "columns"):
+        table, found = _from_frame(data, wanted)
+    else:
         raise InputError(f"data must be a file, a data frame or a dict, not {type(data).__name__}")
-    return _from_frame(data, wanted, numbers)
+    columns, notes = dict(table.columns), []
+    for name, cells in found.items():
+        raw, places = np.unique(cells, return_inverse=True)
+        own = np.array(
+            [
+                _label(_CLOCK.sub("", text) if name in DATE_COLUMNS else text)
+                for text in raw.tolist()
+            ],
+            dtype=object,
+        )
+        is_missing, stated = np.isin(own, list(MISSING)), [t for c, t in compared if c == name]
+        is_missing &= ~np.isin(own, list(map(_label, stated)))  # "None" can be a category
+        if name in labels:
+            codes = np.where(own == "0", 0, np.unique(own, return_inverse=True)[1] + 1)
+            columns[name] = np.where(is_missing, np.nan, codes)[places]
+        for text in stated:
+            holds = np.where(is_missing, np.nan, own == _label(text))[places]
+            columns[has_text(name, text).name.upper()] = holds
+        notes += _unmatched(name, stated, sorted(set(own[~is_missing])), table.place(0))
+    for text in (text for column, text in compared if column == "CMT" and "CMT" in columns):
+        number = float(compartments[_label(text)])
+        columns[has_text("CMT", text).name.upper()] = 1.0 * (np.abs(columns["CMT"]) == number)
+    return replace(table, columns=columns, notes=notes)
 
 
-def _from_frame(data: Any, wanted: set[str], states: Mapping[str, str]) -> Table:
-    arrays = {}
+def _label(text: str) -> str:
+    return subject_label(text.strip()).casefold()
+
+
+def _unmatched(name: str, stated: Sequence[str], present: Sequence[str], place: str) -> list[str]:
+    """A text that no record has may be a slip. It surely is if the column has a code of its own."""
+    absent = [text for text in stated if _label(text) not in present]
+    if not absent:
+        return []
+    listed = ", ".join(text[:20] for text in present[:6]) or "nothing"
+    problem = (
+        f'no record has {name} "{absent[0][:40]}", which the model asks for; it holds {listed}'
+    )
+    if len(absent) == len(stated) and (len(present) > 1 or "".join(present).isdigit()):
+        raise InputError(f"{place}: {problem}")
+    return [f"N{problem[1:]}."]
+
+
+def _from_frame(data: Any, wanted: _Wanted) -> tuple[Table, Texts]:
+    arrays, states = {}, wanted.compartments
     for key in data.keys() if isinstance(data, Mapping) else data.columns:
-        if (name := str(key).strip().upper()) in wanted | {"ID"}:
+        if (name := str(key).strip().upper()) in wanted.numbers | wanted.texts | {"ID"}:
             if name in arrays:
                 raise InputError(f"the data have two columns named {name}")
             arrays[name] = np.asarray(data[key])
@@ -74,19 +142,26 @@ def _from_frame(data: Any, wanted: set[str], states: Mapping[str, str]) -> Table
     )
     if absent.any():
         raise InputError(f"{place(int(absent.argmax()))}: ID is missing")
-    return Table(ids, {k: converted(k, v) for k, v in arrays.items() if k in wanted}, place)
+    numbers = {k: converted(k, v) for k, v in arrays.items() if k in wanted.numbers}
+    texts = {k: np.array(list(map(str, arrays[k]))) for k in wanted.texts & arrays.keys()}
+    return Table(ids, numbers, place), texts
 
 
-def _from_file(path: Path, wanted: set[str], states: Mapping[str, str]) -> Table:
+def _from_file(path: Path, wanted: _Wanted) -> tuple[Table, Texts]:
     sheet = Sheet(path, LARGEST_FILE, lambda header: {"id", "dv"} <= set(header), "ID and DV")
     positions = {
-        k: sheet.position(k.lower()) for k in sorted(wanted | {"ID"}) if k.lower() in sheet.header
+        k: sheet.position(k.lower())
+        for k in sorted(wanted.numbers | wanted.texts | {"ID"})
+        if k.lower() in sheet.header
     }
     rows = sheet.rows()
     if sheet.header[0] == "c":  # NONMEM users' way to leave a record out
         rows = (row for row in rows if row[1][0].strip().upper() != "C")
-    parts: dict[str, list[Any]] = {name: [np.empty(0)] for name in (*positions.keys() & wanted, "")}
+    parts: dict[str, list[Any]] = {
+        name: [np.empty(0)] for name in (*positions.keys() & wanted.numbers, "")
+    }
     ids: list[str] = []
+    words: dict[str, list[str]] = {name: [] for name in positions.keys() & wanted.texts}
     while batch := list(islice(rows, _BATCH)):
         lines = [line for line, _ in batch]
         parts[""].append(np.array(lines))
@@ -94,15 +169,18 @@ def _from_file(path: Path, wanted: set[str], states: Mapping[str, str]) -> Table
             texts = [cells[position] for _, cells in batch]
             if name == "ID":
                 ids += _ids(sheet, lines, texts)
-            if name in wanted:
+            if name in words:
+                words[name] += map(sheet.label, lines, texts)
+            if name in wanted.numbers:
                 parts[name].append(
-                    column_numbers(sheet, name, lines, texts, states if name == "CMT" else {})
+                    column_numbers(
+                        sheet, name, lines, texts, wanted.compartments if name == "CMT" else {}
+                    )
                 )
     columns = {name: np.concatenate(arrays) for name, arrays in parts.items()}
     line_numbers = columns.pop("").astype(int)
-    return Table(
-        np.array(ids, dtype=object), columns, lambda row: f"{path}, line {line_numbers[row]}"
-    )
+    table = Table(np.array(ids, dtype=object), columns, lambda k: f"{path}, line {line_numbers[k]}")
+    return table, {name: np.array(own, dtype=object) for name, own in words.items()}
 
 
 def subject_label(text: str) -> str:

@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import lark
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.functions import NAMED, Language
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.arithmetic.evaluator import SMOOTH
+from etaproof.numerics.model.expressions import has_text
 
 LONGEST, DEEPEST = 10_000, 50
 _LARGEST_EXACT_POWER = 2000  # bits
-_FUNCTIONS: dict[str, Any] = {function.__name__: function for function in SMOOTH}
-_FUNCTIONS |= {"sqrt": sp.sqrt, "abs": sp.Abs, "floor": sp.floor, "ln": sp.log}
-_FUNCTIONS |= {"log10": lambda x: sp.log(x) / sp.log(10), "expit": lambda x: 1 / (1 + sp.exp(-x))}
-_FUNCTIONS |= {"logit": lambda p: sp.log(p / (1 - p))}
+_LARGEST_ARGUMENT = 20_000  # in operations: some functions write theirs out twice
+
+
+@dataclass(frozen=True)
+class _Text:
+    text: str
 
 
 def parsed(text: str) -> Expression:
@@ -44,11 +49,13 @@ def decimal(value: float) -> Expression:
 
 def as_number(part: Any) -> Expression:
     """A condition counts as 1 where it holds, and as 0 elsewhere."""
+    if isinstance(part, _Text):
+        raise InputError('text can only be compared with a column, as in SEX == "M" or SEX != "M"')
     return part if isinstance(part, sp.Expr) else sp.Piecewise((1, part), (0, True))
 
 
 def as_condition(part: Any) -> Expression:
-    return sp.Ne(part, 0) if isinstance(part, sp.Expr) else part
+    return sp.Ne(as_number(part), 0) if isinstance(part, (sp.Expr, _Text)) else part
 
 
 def built(tree: Any, own: Mapping[str, Any] = {}, depth: int = 0) -> Any:
@@ -103,28 +110,35 @@ def _raised(base: Any, exponent: Any) -> Expression:
     return sp.Pow(base, exponent, evaluate=bool(exponent.is_Integer))
 
 
-def call(name: str, *parts: Any) -> Expression:
+def call(name: str, *parts: Any, language: Language = "model file") -> Expression:
     key = name.lower()
     if key in ("if", "ifelse") and len(parts) == 3:
         return sp.Piecewise(
             (as_number(parts[1]), as_condition(parts[0])), (as_number(parts[2]), True)
         )
-    if key in ("min", "max"):
-        return (sp.Min if key == "min" else sp.Max)(*map(as_number, parts), evaluate=False)
-    if key in _FUNCTIONS and len(parts) == 1:
-        argument = as_number(parts[0])
-        if key in ("abs", "loggamma"):  # SymPy would bring in re(), or a huge factorial
-            return _FUNCTIONS[key](argument, evaluate=False)
-        return _FUNCTIONS[key](argument)
-    known = f"if(condition, a, b), min, max, and of one argument {', '.join(_FUNCTIONS)}"
-    raise InputError(f"{name} with {len(parts)} arguments is no function; there are {known}")
+    functions, arguments = NAMED[language], list(map(as_number, parts))
+    if (function := functions.get(key)) is None or function.arguments not in (None, len(parts)):
+        known = f"if(condition, a, b), {', '.join(functions)}"
+        raise InputError(f"{name} with {len(parts)} arguments is no function; there are {known}")
+    nodes = (node for argument in arguments for node in sp.preorder_traversal(argument))
+    if next(islice(nodes, _LARGEST_ARGUMENT, None), None) is not None:
+        raise InputError(f"the argument of {name} is too long, once written out; name its parts")
+    return function.build(*arguments)
+
+
+def _compared(left: Any, mark: str, right: Any) -> Any:
+    column, text = (right, left) if isinstance(left, _Text) else (left, right)
+    if isinstance(text, _Text) and isinstance(column, sp.Symbol) and mark in ("==", "!="):
+        return sp.Rel(has_text(column.name, text.text), 1, mark)
+    return sp.Rel(as_number(left), as_number(right), mark)
 
 
 _RULES: dict[str, Any] = {
     "any": lambda *parts: sp.Or(*map(as_condition, parts)),
     "all": lambda *parts: sp.And(*map(as_condition, parts)),
     "negated": lambda part: sp.Not(as_condition(part)),
-    "compared": lambda a, mark, b: sp.Rel(as_number(a), as_number(b), mark),
+    "compared": _compared,
+    "text": lambda quoted: _Text(quoted[1:-1]),
     "sum": _sum,
     "product": _product,
     "with_sign": _with_sign,

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from etaproof.derivations.errors import InputError
+from etaproof.numerics.model.dataset import records_of, with_switches
 from etaproof.numerics.model.model import Model
-from etaproof.numerics.model.records import ALSO_READ, EVENT_COLUMNS, Records, records_of
+from etaproof.numerics.model.records import Records
 from etaproof.numerics.results import Definition
 from etaproof.readers.datasets import read_table
 
@@ -44,14 +45,14 @@ def load_problem(model: Model | str | Path, data: Any) -> Task:
     if data is None:
         raise InputError("there are no data: give them, or name a file as `data` in the model")
     occasion = [model.occasions.column] if model.occasions else []
-    names = [*EVENT_COLUMNS, *ALSO_READ, *map(str, model.columns), *occasion]
-    table = read_table(data, names, [str(state) for state in model.odes])
+    table = read_table(data, model, occasion)
     for column in occasion:
         if (values := table.columns.get(column.upper())) is None:
             model.refuse(column, f"the data have no column {column}, for the occasions")
         model = model.with_occasions(np.unique(values[~np.isnan(values)]).tolist())
     if not model.etas:
         raise InputError("the model has no etas")
+    model = with_switches(model, table)
     return Task(model, records_of(table, model), files)
 
 

@@ -13,14 +13,40 @@ import sympy as sp
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.model.model import Dosing, ErrorModel, Model, Occasions, compartments
+from etaproof.numerics.model.continuous import ErrorModel, Normal
+from etaproof.numerics.model.discrete import Binary, Count, Event, Ordered
+from etaproof.numerics.model.endpoints import Endpoint, Likelihood
+from etaproof.numerics.model.expressions import mapped
+from etaproof.numerics.model.model import Dosing, Model, Occasions, compartments
 from etaproof.readers.expressions import parsed
 from etaproof.readers.tables import read_limited
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 200_000
-_TABLES = ("omega", "parameters", "pk", "odes", "initial", "dosing", "error", "occasions")
+_TABLES = (
+    "omega",
+    "parameters",
+    "pk",
+    "odes",
+    "initial",
+    "dosing",
+    "error",
+    "occasions",
+    "endpoints",
+    "correlations",
+)
 _PK = ("cl", "v", "ka", "q2", "v2", "q3", "v3")
+_SETTINGS = ("format", "data", "prediction", "covariates", "rules")
+_KINDS: dict[str, tuple[Any, tuple[str, ...], tuple[str, ...]]] = {
+    "normal": (Normal, ("prediction",), tuple(vars(ErrorModel()))),
+    "binary": (Binary, ("probability",), ()),
+    "ordered": (Ordered, ("categories", "cumulative"), ()),
+    "count": (Count, ("mean",), ("dispersion",)),
+    "event": (Event, ("hazard",), ("interval_censored", "repeated")),
+    "likelihood": (Likelihood, ("deviance",), ()),
+}
+"""Each type of endpoint: its class, the keys that it needs, and those that it may have."""
+_FLAGS = ("log_scale", "interaction", "interval_censored", "repeated")
 
 
 @dataclass(frozen=True)
@@ -48,7 +74,7 @@ class _Reader:
         """TOML's parser keeps no lines, so the key is looked for under its table's heading."""
         current = ""
         for number, line in enumerate(self.lines, 1):
-            if heading := re.match(r"\s*\[\s*([\w.]+)\s*\]", line):
+            if heading := re.match(r"\s*\[\s*([\w.-]+)\s*\]", line):
                 current = heading[1]
             is_key = current == table and re.match(rf"\s*[\"']?{re.escape(key)}[\"']?\s*=", line)
             if is_key or (heading and current == f"{table}.{key}".strip(".")):
@@ -95,15 +121,17 @@ class _Reader:
         return built
 
     def read(self, content: dict[str, Any]) -> ModelFile:
-        top = self.table(content, "", ("format", "data", "prediction", "covariates", *_TABLES))
+        top = self.table(content, "", (*_SETTINGS, *_TABLES))
         if top.get("format") != FORMAT_VERSION:
             found = f"has format {top['format']!r}" if "format" in top else "states no format"
             raise InputError(
                 f"{self.path} {found}; this etaproof reads `format = {FORMAT_VERSION}`"
             )
-        for needed in ("omega", "error"):
-            if needed not in top:
-                raise InputError(f"{self.path} has no [{needed}] table")
+        if "omega" not in top:
+            raise InputError(f"{self.path} has no [omega] table")
+        if ("error" in top) == ("endpoints" in top):
+            raise InputError(f"{self.path} needs an [error] table, or else [endpoints.NAME] tables")
+        self.places |= {key: self.place("", key) for key in ("covariates", "rules")}
         parts: dict[str, Any] = {
             k: self.formulas(self.table(top.get(k, {}), k), k)
             for k in ("parameters", "odes", "initial")
@@ -122,29 +150,43 @@ class _Reader:
             )
             for state, keys in self.table(top.get("dosing", {}), "dosing").items()
         }
-        rest: dict[str, Any] = {
-            "error": self._error(top["error"]),
-            "occasions": self._occasions(top.get("occasions")),
+        if "error" in top:
+            if prediction is None:
+                raise InputError(f"{self.path} needs a prediction, or a [pk] table")
+            parts["parameters"]["prediction"] = prediction  # so that a variance can name it
+            with self.at("", "error"):
+                error = ErrorModel(**self._values(top["error"], "error", vars(ErrorModel())))
+            parts |= {"prediction": sp.Symbol("prediction"), "error": error}
+        else:
+            tables = self.table(top["endpoints"], "endpoints")
+            parts["endpoints"] = {
+                k: self._endpoint(k, own, prediction) for k, own in tables.items()
+            }
+            for name in list(tables)[:-1]:
+                if parts["endpoints"][name].when == 1:
+                    raise InputError(
+                        f"{self.places[name]}: say which observations are of {name}, as in "
+                        'when = "DVID == 1"'
+                    )
+        parts["correlations"] = {
+            (first, second): value
+            for first, own in self.table(top.get("correlations", {}), "correlations").items()
+            for second, value in self._partners(first, own).items()
         }
+        parts["occasions"] = self._occasions(top.get("occasions"))
+        settings = {key: str(top[key]).lower() for key in ("covariates", "rules") if key in top}
         try:
-            model = Model(
-                etas,
-                omega,
-                prediction,
-                dosing=dosing,
-                covariates=top.get("covariates", "next"),
-                places=self.places,
-                **parts,
-                **rest,
-            )
-        except InputError as error:
+            model = Model(etas, omega, dosing=dosing, places=self.places, **parts | settings)
+        except InputError as problem:
             raise InputError(
-                str(error) if str(error).startswith(str(self.path)) else f"{self.path}: {error}"
+                str(problem)
+                if str(problem).startswith(str(self.path))
+                else f"{self.path}: {problem}"
             ) from None
         return ModelFile(model, self.path.parent / str(top["data"]) if "data" in top else None)
 
     def _structure(self, top: Mapping[str, Any], parts: dict[str, Any]) -> Expression:
-        """Adds any [pk] states to the ODEs, and returns the prediction."""
+        """Adds any [pk] states to the ODEs, and returns the prediction if there is one."""
         stated = self.formulas({k: v for k, v in top.items() if k == "prediction"}, "")
         if "pk" in top:
             pk = self.formulas(self.table(top["pk"], "pk", _PK), "pk")
@@ -156,10 +198,7 @@ class _Reader:
                     raise InputError(f"{state} comes from [pk], and is in [odes] too")
             parts["odes"] = odes | parts["odes"]
             stated.setdefault("prediction", sp.Symbol("central") / pk["v"])
-        if not stated:
-            raise InputError(f"{self.path} needs a prediction, or a [pk] table")
-        parts["parameters"]["prediction"] = stated["prediction"]  # so that a variance can name it
-        return sp.Symbol("prediction")
+        return stated.get("prediction")
 
     def _omega(self, content: Mapping[str, Any], table: str) -> tuple[list[str], Any]:
         """For each eta its variance, or its covariances with those before it and then that."""
@@ -173,13 +212,50 @@ class _Reader:
             self.places[name] = self.place(table, name)
         return list(content), omega
 
-    def _error(self, content: Any) -> ErrorModel:
-        given = self.table(content, "error", vars(ErrorModel()))
-        options = {k: given.pop(k) for k in ("combined", "log_scale", "interaction") if k in given}
-        for name in options.keys() - {"combined"}:
-            if not isinstance(options[name], bool):
-                raise InputError(f"{self.place('error', name)}: {name} must be true or false")
-        return ErrorModel(**self.formulas(given, "error"), **options)
+    def _values(self, content: Any, table: str, allowed: Collection[str]) -> dict[str, Any]:
+        """Of an error or an endpoint."""
+        given = self.table(content, table, allowed)
+        plain = {k: given.pop(k) for k in (*_FLAGS, "combined", "categories", "type") if k in given}
+        for name in plain.keys() & _FLAGS:
+            if not isinstance(plain[name], bool):
+                raise InputError(f"{self.place(table, name)}: {name} must be true or false")
+        if isinstance(given.get("cumulative"), list):
+            each = ({"cumulative": text} for text in given.pop("cumulative"))
+            plain["cumulative"] = [self.formulas(own, table)["cumulative"] for own in each]
+        return self.formulas(given, table) | plain
+
+    def _endpoint(self, name: str, content: Any, prediction: Expression) -> Endpoint:
+        table = f"endpoints.{name}"
+        self.places.setdefault(name, self.place("endpoints", name))
+        kinds = [v for k, v in self.table(content, table).items() if k.lower() == "type"]
+        if (kind := str([*kinds, "normal"][0]).lower()) not in _KINDS:
+            raise InputError(
+                f"{self.place(table, 'type')}: type must be one of {', '.join(_KINDS)}"
+            )
+        build, needed, optional = _KINDS[kind]
+        given = self._values(content, table, ("type", "when", *needed, *optional))
+        given.pop("type", None)
+        if kind == "normal" and prediction is not None:
+            given.setdefault("prediction", prediction)
+        with self.at("endpoints", name):
+            if missing := [key for key in needed if key not in given]:
+                raise InputError(f"{name} is of type {kind}, and needs {' and '.join(missing)}")
+            if kind == "normal":
+                if not given.keys() & {"additive", "proportional", "variance"}:
+                    raise InputError(
+                        f"{name} needs an additive or proportional error, or a variance"
+                    )
+                own = {sp.Symbol("prediction"): given["prediction"]}
+                error = ErrorModel(**{key: given.pop(key) for key in optional if key in given})
+                given["error"] = mapped(error, lambda part, _: (sp.S.Zero + part).xreplace(own))
+            endpoint: Endpoint = build(**given)
+        return endpoint
+
+    def _partners(self, first: str, content: Any) -> dict[str, Expression]:
+        if not isinstance(content, dict):
+            place = self.place("correlations", first)
+            raise InputError(f"{place}: name two endpoints, as in parent.metabolite = 0.5")
+        return self.formulas(content, f"correlations.{first}")
 
     def _occasions(self, content: Any) -> Occasions | None:
         if content is None:

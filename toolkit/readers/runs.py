@@ -42,8 +42,6 @@ class Fit:
     """For each residual term, something that is 0 at the observations that it has no part in."""
     solver_error: float = 0.0
     """The relative tolerance of the tool's ODE solver."""
-    doubts: Mapping[int, str] = field(default_factory=dict)
-    """Subjects for which the tool may follow a rule that is not known, and which."""
     share: Floats | None = None
     """In a mixture, each subject's prior probability of this submodel."""
 
@@ -52,21 +50,11 @@ class Fit:
         model = self.model
         shifts = {k: decimal(e * random.choice([-1, 1])) for k, e in self.rounding.items()}
         numbers = {key: key + shift for key, shift in shifts.items() if key.is_Number}
-        changes: dict[str, Any] = {
-            "parameters": {
-                name: value.xreplace(numbers) + shifts.get(name, 0)
-                for name, value in model.parameters.items()
-            }
-        }
-        if numbers:
-            parts = {k: v for k, v in vars(model.error).items() if hasattr(v, "xreplace")}
-            changes["error"] = replace(
-                model.error, **{k: v.xreplace(numbers) for k, v in parts.items()}
-            )
-            changes["odes"] = {k: v.xreplace(numbers) for k, v in model.odes.items()}
+        model = model.changed(lambda part: part.xreplace(numbers)) if numbers else model
+        parameters = {name: value + shifts.get(name, 0) for name, value in model.parameters.items()}
         moved = np.tril(omega.nudged(random))
         moved += np.tril(moved, -1).T
-        return replace(model, omega=usable(Printed(moved, 2 * omega.error)), **changes)
+        return replace(model, omega=usable(Printed(moved, 2 * omega.error)), parameters=parameters)
 
 
 def usable(omega: Printed) -> Floats:

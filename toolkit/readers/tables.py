@@ -11,6 +11,8 @@ from etaproof.derivations.errors import InputError
 NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?")
 NO_LABELS = ("", "total", "sum", "mean", "average")
 """In a column of IDs or names, these show a gap or a row of totals."""
+_CELL_ERROR = re.compile(r"#(N/?[AVDB]|[\w/¡¿ ]{3,14}[!?]|#+)")
+"""A spreadsheet's, in any language. It begins a row of data, and no comment."""
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 50  # lines
 _LONGEST_NUMBER = 400  # characters: 1e-300 written without an exponent
@@ -60,7 +62,10 @@ class Sheet:
         width = len(self.header)
         for count, cells in self._split(islice(self._lines(), self.header_line, None)):
             line = self.header_line + count
-            if not any(cells) or cells[0].startswith(("#", "```")):
+            if not any(cells) or (
+                cells[0].startswith(("#", "```"))
+                and not (_CELL_ERROR.fullmatch(cells[0].strip()) and self._holds_numbers(cells[1:]))
+            ):
                 continue
             if len(cells) != width:
                 if any(map(str.strip, cells[width:])):
@@ -81,6 +86,10 @@ class Sheet:
                 or [c.strip().lower() for c in cells] != self.header
             ):
                 yield line, cells
+
+    def _holds_numbers(self, cells: list[str]) -> bool:
+        is_whole = self._separator != " " or len(cells) == len(self.header) - 1
+        return is_whole and any(NUMBER.fullmatch(cell.strip().lower()) for cell in cells)
 
     def number(self, line: int, text: str) -> str:
         """A cell's number with a decimal point. A file must keep to one decimal mark."""

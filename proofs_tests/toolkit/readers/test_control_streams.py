@@ -37,7 +37,7 @@ def values(written):
         task = load_problem(written(*parts, **options), None)
         etas = np.full((len(task.records.ids), len(task.model.etas)), eta)
         found = at_observations(
-            Objective(task.model), task.records, etas, [getattr(task.model, of)]
+            Objective(task.model), task.records, etas, [getattr(task.model.endpoints["Y"], of)]
         )
         return found[0, task.records.observed]
 

@@ -17,11 +17,13 @@ from etaproof.derivations.errors import InputError
 from etaproof.derivations.results import compartments as derived
 from etaproof.derivations.results import likelihood
 from etaproof.numerics.inference.estimates import Estimates, find_modes
-from etaproof.numerics.inference.objective import Objective, Terms
+from etaproof.numerics.inference.evaluate_at import at_observations
+from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.model.layout import layouts
-from etaproof.numerics.model.model import Dosing, ErrorModel, Model, compartments
-from etaproof.numerics.model.records import Records, Table, records_of
+from etaproof.numerics.model.continuous import ErrorModel
+from etaproof.numerics.model.dataset import records_of
+from etaproof.numerics.model.model import Dosing, Model, compartments
+from etaproof.numerics.model.records import Records, Table
 from etaproof.numerics.results import DEFINITIONS, Definition
 
 MODELS = {
@@ -37,7 +39,7 @@ _STARTS = 60
 _CLEAR = 20.0  # in the ordinary range, any other mode's objective is at least this much higher
 _NEAR = 2.5  # and the subject's curve is within this factor of the population's
 _ERRORS = ((0.01, 0.0), (0.0, 0.04), (0.004, 0.02))
-Change = Callable[[Model], tuple[Model, Terms]]
+Change = Callable[[Model], Model]
 
 
 def _problem(arguments: Arguments) -> tuple[Model, Records]:
@@ -78,7 +80,7 @@ def solved(arguments: Arguments, starts: int = _STARTS, change: Change | None = 
 @lru_cache(maxsize=512)
 def _solved(arguments: _Key, starts: int, change: Change | None) -> Estimates:
     model, records = _problem(arguments)
-    return find_modes(Objective(*change(model)) if change else Objective(model), records, starts)
+    return find_modes(Objective(change(model) if change else model), records, starts)
 
 
 def values_of(estimates: Estimates, definition: Definition) -> Values:
@@ -86,10 +88,8 @@ def values_of(estimates: Estimates, definition: Definition) -> Values:
 
 
 def _moments(model: Model, records: Records, eta: Floats) -> list[Floats]:
-    ((_, layout),) = layouts(records, model, records.observed)
-    with np.errstate(all="ignore"):
-        at, shape = Objective(model).formulas(layout, eta[:, None], 0), layout.samples.time.shape
-        return [np.broadcast_to(at(part), shape)[:, 0] for part in (model.mean, model.variance)]
+    parts = [lambda endpoint, seen, k=k: endpoint.moments(seen)[k] for k in (1, 2)]
+    return list(at_observations(Objective(model), records, eta[None], parts)[:, records.observed])
 
 
 def _distance(arguments: Arguments) -> float:

@@ -24,13 +24,15 @@ def _solving(
 ) -> Behaviour:
     """Another model, or other terms in the likelihood, each made from the derivation's module."""
 
-    def changed(model: "Model") -> Any:
+    def changed(model: "Model") -> "Model":
         from etaproof.derivations.results import likelihood
-        from etaproof.numerics.inference.objective import Terms
+        from etaproof.numerics.model.continuous import Normal
 
-        return change(model) if change else model, Terms(
-            **{k: term(likelihood) for k, term in terms.items()}
-        )
+        if change:
+            return change(model)
+        wrong = {f"{name}_term": term(likelihood) for name, term in terms.items()}
+        endpoint = type("Faulty", (Normal,), wrong)(model.prediction, model.error)
+        return replace(model, prediction=None, error=None, endpoints={"faulty": endpoint})
 
     def after(_: Values, arguments: Arguments, definition: Any) -> Values:
         contract = import_module("etaproof.conformance.contracts.individual")

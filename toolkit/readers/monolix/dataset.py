@@ -107,7 +107,7 @@ class Dataset:
         states: Sequence[Any],
         own: Mapping[str, Floats],
         start: float | None,
-    ) -> tuple[Table, dict[int, str]]:
+    ) -> Table:
         """`own` has DV, NaN where nothing is observed. A dose gets a row for each of its routes."""
         evid, time, amount = (
             self.item("eventidentifier", -1),
@@ -153,14 +153,5 @@ class Dataset:
             "DOSE.ROUTE": route * 1.0,
             "DOSE.LENGTH": length,
         }
-        is_direct = np.array([False, *(r.is_direct for r in routes), False])[route] & ~is_slow
-        moments = self.subject[rows] + 1j * columns["TIME"]
-        is_tied = np.isin(moments, moments[is_direct]) & (columns["EVID"] == 0)
-        is_tied |= (columns["ADDL"] > 0) & is_direct
-        doubts = dict.fromkeys(
-            self.subject[rows][is_tied].tolist(), "an observation may fall at the time of a bolus"
-        )
         ids = np.array(self.ids, dtype=object)[self.subject[rows]]
-        return Table(
-            ids, columns, lambda row: f"{self.path}, line {self._rows[rows[row]][0]}"
-        ), doubts
+        return Table(ids, columns, lambda row: f"{self.path}, line {self._rows[rows[row]][0]}")

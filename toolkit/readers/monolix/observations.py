@@ -6,17 +6,18 @@ from typing import Any, Protocol
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.functions import LogPhi
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.model.model import ErrorModel, Likelihood
+from etaproof.numerics.model.continuous import ErrorModel, Normal
+from etaproof.numerics.model.endpoints import Endpoint
 from etaproof.readers.assignments import Program
+from etaproof.readers.expressions import as_number
 from etaproof.readers.monolix.dataset import Dataset
 from etaproof.readers.monolix.project import Mlxtran, listed
 from etaproof.readers.runs import Unsupported
 
-_OUTPUT, _LOW, _HIGH, _IS_BOUNDED = sp.symbols("DATA.OUTPUT DATA.LOW DATA.HIGH DATA.BOUNDED")
+_OUTPUT = sp.Symbol("DATA.OUTPUT")
 _VARIANCES: dict[str, Callable[..., Expression]] = {
     "constant": lambda f, a: a**2,
     "proportional": lambda f, b, c=1: (b * f**c) ** 2,
@@ -37,8 +38,8 @@ class Scope(Protocol):
 
 def observation_model(
     project: Mlxtran, data: Dataset, scope: Scope, columns: dict[str, Floats]
-) -> tuple[Expression, ErrorModel, Likelihood | None]:
-    """Adds the columns that it needs. Several observation types are put on their errors' scales."""
+) -> dict[str, Endpoint]:
+    """Adds the columns that it needs. Any scale but the log one is applied to the data."""
     column, fitted, program = data.used_as("observation")[0], project.settings("FIT"), scope.program
     content, definitions = data.content[column], project.settings("LONGITUDINAL", "DEFINITION")
     types = listed(content.get("yname", content.get("ytype")))
@@ -46,20 +47,18 @@ def observation_model(
     kinds = [np.array(data.texts(k)) for k in data.used_as("observationtype")]
     raw = np.array([data.numbers(column), data.item("limit", np.nan)])
     scaled, output = np.full(raw.shape, np.nan), np.zeros(raw.shape[1])
-    means, variances, models = [], [], list(map(str, listed(fitted.get("model"))))
+    endpoints, models = dict[str, Endpoint](), list(map(str, listed(fitted.get("model"))))
     for k, (source, name) in enumerate(
         zip(map(str, listed(fitted.get("data"))), models, strict=False)
     ):
         program.place, found = project.place(name), definitions.get(name)
         given: dict[str, Any] = found if isinstance(found, dict) else {}
         forward = scope.transform(given)[0]
-        means.append(
-            (
-                program.define("mean", forward(scope.value(given.get("prediction")))),
-                sp.Eq(_OUTPUT, k),
-            )
-        )
-        variances.append((_variance(scope, given, means[-1][0]), sp.Eq(_OUTPUT, k)))
+        prediction, is_log = scope.value(given.get("prediction")), forward is sp.log
+        mean = program.define("mean", forward(prediction))
+        error = ErrorModel(variance=_variance(scope, given, mean), log_scale=is_log)
+        when = as_number(sp.Eq(_OUTPUT, k)) if len(models) > 1 else sp.S.One
+        endpoints[name] = Normal(prediction if is_log else mean, error, when=when)
         rows = np.flatnonzero(kinds[0] == labels.get(source, source)) if kinds else slice(None)
         with np.errstate(all="ignore"):
             scaled[:, rows], output[rows] = (
@@ -68,30 +67,13 @@ def observation_model(
             )
         if (np.isfinite(raw[0, rows]) & ~np.isfinite(scaled[0, rows])).any():
             raise program.refusal(f"an observation lies outside the distribution of {name}")
-    if not means:
+        scaled[:, rows] = raw[:, rows] if is_log else scaled[:, rows]
+    if not endpoints:
         raise Unsupported(f"{project.path} has no <FIT> that pairs data with a model")
-    mean, variance = (sp.Piecewise(*parts[1:], (parts[0][0], True)) for parts in (means, variances))
     side = data.item("censored")
-    is_bounded = (side != 0) & np.isfinite(scaled).all(axis=0)
-    columns |= {"DV": scaled[0], "CENS": side * ~is_bounded, str(_OUTPUT): output}
-    likelihood = None
-    if is_bounded.any():  # such a value is known only to lie between DV and LIMIT
-        ends = np.where(is_bounded, np.sort(scaled, axis=0), 0)
-        columns |= {str(_LOW): ends[0], str(_HIGH): ends[1], str(_IS_BOUNDED): 1.0 * is_bounded}
-        low, high = (
-            program.define("end", (end - mean) / sp.sqrt(variance)) for end in (_LOW, _HIGH)
-        )
-        likelihood = Likelihood(
-            -2 * LogPhi(high) - 2 * sp.log(1 - sp.exp(LogPhi(low) - LogPhi(high))), _IS_BOUNDED
-        )
-    if len(means) == 1 and forward is sp.log:  # then the plots can show it as it was measured
-        columns["DV"] = np.where(np.isnan(scaled[0]), np.nan, raw[0])
-        return (
-            scope.value(given.get("prediction")),
-            ErrorModel(variance=variance, log_scale=True),
-            likelihood,
-        )
-    return mean, ErrorModel(variance=variance), likelihood
+    limit = np.where(side != 0, scaled[1], np.nan)
+    columns |= {"DV": scaled[0], "CENS": side, "LIMIT": limit, str(_OUTPUT): output}
+    return endpoints
 
 
 def _variance(scope: Scope, given: Mapping[str, Any], mean: Expression) -> Expression:

@@ -3,30 +3,20 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.functions import LogPhi
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.model.model import TIME
+from etaproof.numerics.model.expressions import TIME
 from etaproof.readers.assignments import Program
 from etaproof.readers.expressions import as_condition, as_number, built, call
 from etaproof.readers.monolix.project import Mlxtran, listed, literal
 from etaproof.readers.runs import Unsupported
 
 Arguments = dict[str, Any]
-_FUNCTIONS: dict[str, Any] = {
-    "invlogit": lambda x: call("expit", x),
-    "normcdf": lambda x: sp.exp(LogPhi(x)),
-    "gammaln": lambda x: call("loggamma", x),
-    "factln": lambda x: call("loggamma", x + 1),
-    "ceil": lambda x: -sp.floor(-x),
-    "asin": lambda x: sp.pi / 2 - sp.acos(x),
-    "sinh": lambda x: (sp.exp(x) - sp.exp(-x)) / 2,
-    "cosh": lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
-}
 _LABELS = ("amount", "concentration", "target", "cmt", "from", "to", "adm", "type")
 _DOSING = ("adm", "type", "Tlag", "p", "ka", "Tk0")
 _MACROS = {
@@ -67,8 +57,6 @@ class Route:
     lag: Expression
     fraction: Expression
     duration: Expression | None
-    is_direct: bool
-    """A bolus shows at once in the compartment that it is meant for."""
 
 
 class Structure:
@@ -78,7 +66,11 @@ class Structure:
         self.odes: dict[Expression, Expression] = {}
         self.routes: list[Route] = []
         self._compartments: dict[str, tuple[Expression, Expression]] = {}
-        self._rules = {"name": self.value, "call": self._call, "compared": _compared}
+        self._rules = {
+            "name": self.value,
+            "call": partial(call, language="monolix"),
+            "compared": _compared,
+        }
         self._rules |= dict.fromkeys(("string", "group", "pair"), self._no_formula)
 
     def value(self, name: str) -> Expression:
@@ -91,11 +83,6 @@ class Structure:
 
     def _no_formula(self, *_: Any) -> Expression:
         return self.program.obstacle("this is no formula")
-
-    def _call(self, name: str, *parts: Any) -> Expression:
-        return (
-            _FUNCTIONS[name](*map(as_number, parts)) if name in _FUNCTIONS else call(name, *parts)
-        )
 
     def run(self, file: Mlxtran, section: str) -> None:
         statements, program = list(file.statements(section, "PK", "EQUATION")), self.program
@@ -249,10 +236,7 @@ class Structure:
             target, state = state, self._state(f"depot {len(self.routes) + 1}")
             self.odes[state] -= given["ka"] * state
             self.odes[target] += given["ka"] * state
-        kind, is_direct = (
-            str(given.get("adm", given.get("type", "1"))),
-            not given.keys() & {"ka", "Tk0", "Tlag"},
-        )
+        kind = str(given.get("adm", given.get("type", "1")))
         self.routes.append(
             Route(
                 kind,
@@ -260,7 +244,6 @@ class Structure:
                 given.get("Tlag", sp.S.Zero),
                 given.get("p", sp.S.One),
                 given.get("Tk0"),
-                is_direct,
             )
         )
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.functions import LogPhi
 from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.special_functions import LogPhi
 from etaproof.numerics.inputs import Floats
+from etaproof.numerics.model.dataset import records_of
+from etaproof.numerics.model.expressions import expressions_in
 from etaproof.numerics.model.model import Dosing, Model
-from etaproof.numerics.model.records import records_of
 from etaproof.readers.datasets import MISSING
 from etaproof.readers.expressions import decimal
 from etaproof.readers.monolix.dataset import Dataset
@@ -55,42 +56,35 @@ class Translation:
         structure, program = self.structure, self.program
         self._individual(self._covariates(), names)
         self._longitudinal()
-        prediction, error, likelihood = observation_model(
-            self.project, self.data, self, self.columns
-        )
+        endpoints = observation_model(self.project, self.data, self, self.columns)
         dosing = {
             state: self._dosing(state) for state in {route.state for route in structure.routes}
         }
         initial = structure.initial()
-        expressions = [prediction, error.variance, *structure.odes.values(), *initial.values()]
-        expressions += vars(likelihood).values() if likelihood else ()
-        expressions += [e for own in dosing.values() for e in vars(own).values() if e is not None]
+        expressions = expressions_in([endpoints, structure.odes, initial, dosing])
         model = Model(
             [f"eta {name}" for name in names],
             omega,
-            prediction,
-            error,
-            program.needed_by(expressions),
-            structure.odes,
-            initial,
-            dosing,
-            covariates="previous",
+            parameters=program.needed_by(expressions),
+            odes=structure.odes,
+            initial=initial,
+            dosing=dosing,
             places=program.places,
-            likelihood=likelihood,
+            endpoints=endpoints,
+            rules="monolix",
         )
         start = program.current.get("t_0", program.current.get("t0")) if structure.odes else None
         if start is not None and not start.is_Number:
             raise Unsupported(f"{self.project.path}: t_0 must be a number")
-        table, doubts = self.data.table(
+        table = self.data.table(
             structure.routes,
             list(model.odes),
             self.columns,
             None if start is None else float(start),
         )
         is_solved = any(name.startswith("ddt_") or name == "Km" for name in program.current)
-        return Fit(
-            model, records_of(table, model), self.rounding, (), _SOLVER_ERROR * is_solved, doubts
-        )
+        records = records_of(table, model, is_translated=True)
+        return Fit(model, records, self.rounding, (), _SOLVER_ERROR * is_solved)
 
     def _covariates(self) -> dict[str, Any]:
         """Defines the continuous ones, and gives the others' categories."""

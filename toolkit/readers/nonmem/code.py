@@ -1,18 +1,21 @@
 """Abbreviated code, as it runs in an estimation step."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import lark
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.functions import LogPhi
+from etaproof.derivations.functions import NAMED
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.model.model import TIME
+from etaproof.numerics.model import calls as called
+from etaproof.numerics.model.expressions import TIME
 from etaproof.readers.assignments import Program
 from etaproof.readers.expressions import (
+    DEEPEST,
     LONGEST,
     as_condition,
     as_number,
@@ -22,45 +25,20 @@ from etaproof.readers.expressions import (
     parser,
 )
 from etaproof.readers.nonmem.control import Problem, Record
+from etaproof.readers.nonmem.declarations import declared_in
 from etaproof.readers.nonmem.parameters import Parameters
 from etaproof.readers.runs import Unsupported
 
 _COMPARISONS = {"EQ": "==", "EQN": "==", "NE": "!=", "NEN": "!=", "/=": "!="}
 _COMPARISONS |= {"LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
-_SMALL = sp.Rational(28, 10**104)  # what NONMEM's protected functions put for zero
-
-
-def _whole(x: Expression) -> Expression:
-    return sp.Piecewise((-sp.floor(-x), x < 0), (sp.floor(x), True))
-
-
-def _nonzero(x: Expression) -> Expression:
-    return sp.Piecewise((_SMALL, call("abs", x) < _SMALL), (x, True))
-
-
-_FUNCTIONS: dict[str, Callable[..., Expression]] = {
-    "ASIN": lambda x: sp.pi / 2 - sp.acos(x),
-    "INT": _whole,
-    "MOD": lambda a, b: a - b * _whole(a / b),
-    "PHI": lambda x: sp.exp(LogPhi(x)),
-    "GAMLN": lambda x: call("loggamma", x),
-    "PLOG": lambda x: sp.log(call("max", x, _SMALL)),
-    "PLOG10": lambda x: call("log10", call("max", x, _SMALL)),
-    "PEXP": lambda x: sp.exp(call("min", x, sp.Integer(100))),
-    "PSQRT": lambda x: sp.sqrt(call("max", x, sp.S.Zero)),
-    "PDZ": lambda x: 1 / _nonzero(x),
-    "PZR": _nonzero,
-    "PNP": lambda x: call("max", x, _SMALL),
-    "PHE": lambda x: call("min", x, sp.Integer(100)),
-    "PNG": lambda x: call("max", x, sp.S.Zero),
-}
-_PLAIN = ("LOG", "LOG10", "EXP", "SQRT", "SIN", "COS", "TAN", "ACOS", "ATAN", "ABS", "MIN", "MAX")
 # Setting one of these changes the likelihood or the kinetics by a rule that is not built.
-_RESERVED = re.compile(
-    r"YLO|YUP|CT(LO|UP|LW|UW)|I_SS|[TX]SCALE|PRED_IGNORE_DATA\w*|RPT\w*|CORRL2.*"
-)
-COUNTERS = ("NEWIND", "NIREC", "NDREC")
-_CALLS = {"ONCE": 1, "NEW": 0, "EVERY": -1, "NON": -2, "OBS": 0}
+_RESERVED = re.compile(r"YLO|YUP|CT(LO|UP|LW|UW)|[TX]SCALE|PRED_IGNORE_DATA\w*|RPT\w*")
+_ZERO_UNLESS_SET = re.compile(r"(A_0|CORRL2)\(.*|A_UFLG|MTDIFF|I_SS")
+_OF_RECORD = ("NEWIND", "NIREC", "NDREC", "NEWL2", "A_0FLG")
+_CALLS = {"ONCE": 1, "NEW": 0, "EVERY": -1, "NON": -2, "ADDITIONAL": -2, "OBS": 0}
+_MOST_STATEMENTS, _MOST_MODEL_TIMES = 100_000, 200
+Statements = Sequence[tuple[str, str]]
+"""Each with its place."""
 
 
 def amount(number: int) -> Expression:
@@ -73,7 +51,7 @@ def eta(number: int) -> Expression:
 
 def column(block: str, name: str) -> Expression:
     """$PK has columns of its own, since it need not be called with every record."""
-    return sp.Symbol(f"{'PK' if block == 'PK' else 'DATA'}.{name}")
+    return sp.Symbol(f"{block if block in ('PK', 'DOSREC') else 'DATA'}.{name}")
 
 
 class Code:
@@ -86,13 +64,27 @@ class Code:
         columns: Mapping[str, str],
         replace: Callable[[str], str],
         constants: Mapping[str, int],
+        longest: int,
     ) -> None:
+        """A loop or an array whose length the data decide has no value beyond `longest`."""
         self.problem, self.parameters, self.columns = problem, parameters, columns
         self._replace, self._constants = (
             replace,
-            {"ICALL": 2, "COMACT": 0, "NPDE_MODE": 0, "A_0FLG": 1, **constants},
+            {"ICALL": 2, "COMACT": 0, "NPDE_MODE": 0, **constants},
         )
-        self.program, self.block, self.states = Program(self._held), "", 0
+        self.program, self.block, self.declared = Program(self._held), "", declared_in(problem)
+        self.program.current |= dict.fromkeys(("F_FLAG", "exit"), sp.S.Zero)
+        self.longest, self.is_cut_short, self._statements_run = longest, False, 0
+        self.amounts: list[Expression] = []
+        """The last is the output compartment's."""
+        self.after_pk: dict[str, Expression] = {}
+        self.of_slopes: set[str] = set()
+        """The variables that $DES assigns."""
+        self.kept: set[str] = set()
+        """Those that keep their value whether or not they depend on an eta."""
+        self.model_times = 0
+        self.has_calls_between = False
+        """$PK is called at times that no record has."""
         self.rounding: dict[Expression, float] = {}
         self.verbatim: list[str] = []
         """The places of lines of Fortran, which are passed over."""
@@ -104,28 +96,72 @@ class Code:
         """Each variable's values that the code has used."""
         self.earlier: dict[str, tuple[Expression, str]] = {}
         """For variables that are read before they are assigned, with the place."""
-        self.random: set[str] = set()
-        """Those of `earlier` that depend on an eta."""
         self.epsilons = [sp.Symbol(f"EPS({k + 1})") for k in range(len(parameters.sigma.value))]
         self._rules = {"name": self._name, "call": self._call, "compared": _compared}
 
     def run(self, block: str) -> None:
         self.block = block
-        for record in self.problem.all(block):
-            for place, line in self._statements(record):
-                self.program.place = place
-                try:
-                    self._statement(parser("nonmem/code.lark").parse(line))
-                except lark.UnexpectedInput:
-                    if self.program.is_reached or re.match(r"(ELSE|END)?\s*IF\b", line):
-                        raise self.program.refusal(
-                            f"{line[:60]} is no statement that is read"
-                        ) from None
-                except Unsupported:
-                    raise
-                except InputError as error:
-                    raise self.program.refusal(str(error)) from None
+        self._run([line for r in self.problem.all(block) for line in self._statements(r)])
         self.program.require_closed()
+
+    def _run(self, statements: Statements) -> None:
+        position = 0
+        while position < len(statements):
+            self.program.place, line = statements[position]
+            position, self._statements_run = position + 1, self._statements_run + 1
+            if self._statements_run > _MOST_STATEMENTS:
+                raise self.program.refusal(f"loops may run {_MOST_STATEMENTS:,} statements at most")
+            try:
+                tree = _parsed(line)
+                if tree.data == "loop" and self.program.is_reached:
+                    body = self._body(statements[position:])
+                    self._loop(tree.children[0], body)
+                    position += len(body) + 1
+                else:
+                    self._statement(tree)
+            except lark.UnexpectedInput:
+                if self.program.is_reached or re.match(r"(ELSE|END)?\s*IF\b", line):
+                    raise self.program.refusal(
+                        f"{line[:60]} is no statement that is read"
+                    ) from None
+            except Unsupported:
+                raise
+            except InputError as error:
+                raise self.program.refusal(str(error)) from None
+
+    def _body(self, rest: Statements) -> Statements:
+        depth = 1
+        for length, (_, line) in enumerate(rest):
+            depth += bool(re.match(r"DO\s*WHILE\s*\(", line)) - bool(
+                re.fullmatch(r"END\s*DO", line)
+            )
+            if depth > DEEPEST:
+                raise self.program.refusal(f"loops may be nested {DEEPEST} deep at most")
+            if not depth:
+                return rest[:length]
+        raise self.program.refusal("a DO WHILE has no ENDDO")
+
+    def _loop(self, condition: Any, body: Statements) -> None:
+        """Written out turn by turn. The result is that of the first turn whose condition fails."""
+        program, place, ends = self.program, self.program.place, list[tuple[Any, Any]]()
+        while (
+            goes_on := program.named(as_condition(built(condition, self._rules)))
+        ) is not sp.false:
+            if goes_on is not sp.true:
+                used = program.reached_from([goes_on])
+                if any(s == TIME or s.name.startswith(("ETA(", "EPS(", "A(")) for s in used):
+                    raise program.refusal(
+                        "a loop whose length rests on T or an eta is not supported"
+                    )
+                ends.append((sp.Not(goes_on), dict(program.current)))
+                if len(ends) > self.longest:
+                    self.is_cut_short, first = True, ends[0][1]
+                    changed = (k for k, value in program.current.items() if value != first.get(k))
+                    program.current |= dict.fromkeys(changed, program.no_value)
+                    break
+            self._run(body or [(place, "PRINT")])
+            program.place = place
+        program.merge([*ends, (sp.true, dict(program.current))])
 
     def _statements(self, record: Record) -> Iterator[tuple[str, str]]:
         begun = ""
@@ -165,24 +201,61 @@ class Code:
         elif program.is_reached and tree.data == "assignment":
             self._assign(parts[0], as_number(built(parts[1], self._rules)))
         elif program.is_reached and tree.data == "exit":
-            program.current.setdefault("exit", sp.S.Zero)
             program.assign("exit", sp.S.One)
+        elif program.is_reached and tree.data == "end_loop":
+            raise program.refusal("no DO WHILE is open here")
         elif program.is_reached and tree.data == "foreign":
             raise program.refusal(f"{parts[0][:40]} is not supported")
 
     def _assign(self, target: Any, value: Expression) -> None:
         name, *indices = (built(part, self._rules) for part in target.children)
-        if not all(index.is_Integer for index in indices):
-            raise self.program.refusal(f"a subscript of {name} is not a whole number")
-        name = "A_0" if name == "A_INITIAL" else name
-        name += f"({','.join(map(str, indices))})" if indices else ""
-        if _RESERVED.fullmatch(name) or name in self.columns:
-            raise self.program.refusal(f"setting {name} is not supported")
+        name, program = "A_0" if name == "A_INITIAL" else name, self.program
+        if _RESERVED.fullmatch(name) or (name in self.columns and not indices):
+            raise program.refusal(f"setting {name} is not supported")
         if name == "CALLFL" and value.is_Integer:
             self.calls[self.block] = int(value)
-        self.program.assign(name, value)
+        if name in self.declared.integers:
+            value = call("INT", program.define(name, value), language="nonmem")
+        value, is_varying = program.define(name, value), not all(k.is_Integer for k in indices)
+        if is_varying and name not in (*self.declared.arrays, "CORRL2"):
+            raise program.refusal(f"a subscript of {name} is not a whole number")
+        is_initial = column("PK", "A_0FLG") in program.reached_from(program.conditions)
+        for condition, own in self._subscripts(indices, self.longest):
+            label = name + f"({','.join(map(str, own))})" * bool(own)
+            if is_varying:
+                before = program.current[label] if label in program.current else self._held(label)
+                program.assign(label, sp.Piecewise((value, condition), (before, True)))
+            else:
+                program.assign(label, value)
+            self.kept.update([label] * (is_initial or name in self.declared.names))
+            self.of_slopes.update([label] * (self.block == "DES"))
+        if name == "MTIME":
+            self._model_time(indices)
+
+    def _subscripts(self, indices: Sequence[Expression], size: int) -> list[tuple[Any, list[int]]]:
+        """Each element that they may name, with the condition on which they do."""
+        varying = [k for k, index in enumerate(indices) if not index.is_Integer]
+        if not varying:
+            return [(sp.true, list(map(int, indices)))]
+        if len(varying) > 1:
+            raise self.program.refusal("only one subscript of an array may vary")
+        index, self.is_cut_short = self.program.define("index", indices[varying[0]]), True
+        return [
+            (sp.Eq(index, k), [int(own) if own.is_Integer else k for own in indices])
+            for k in range(1, size + 1)
+        ]
+
+    def _model_time(self, indices: Sequence[Any]) -> int:
+        if len(indices) != 1 or not 1 <= indices[0] <= _MOST_MODEL_TIMES:
+            raise self.program.refusal(f"model times count from 1 to {_MOST_MODEL_TIMES}")
+        self.model_times = max(self.model_times, int(indices[0]))
+        return int(indices[0])
 
     def _held(self, name: str) -> Expression:
+        if _ZERO_UNLESS_SET.fullmatch(name):
+            return sp.S.Zero
+        if name.startswith("A_U("):
+            return self.program.no_value
         self.program.places.setdefault(f"{name}#held", self.program.place)
         return self.held.setdefault(name, sp.Symbol(f"{name}#held"))
 
@@ -194,30 +267,45 @@ class Code:
             return sp.Integer(self._constants[name])
         if name == "T" and self.block == "DES":
             return TIME
-        if name in self.columns or name in COUNTERS:
+        if name in self.columns or name in _OF_RECORD:
             return column(self.block, self.columns.get(name, name))
+        if _ZERO_UNLESS_SET.fullmatch(name):
+            return sp.S.Zero
+        if self.amounts and name in ("DOSTIM", "MNOW", "TSTATE"):
+            state_time = column("", "TIME") if self.block == "ERROR" else called.STATE_TIME
+            return {"DOSTIM": called.DOSE_TIME, "MNOW": called.MODEL_TIME_NUMBER}.get(
+                name, state_time
+            )
         symbol = sp.Symbol(f"EARLIER.{name}")
         return self.earlier.setdefault(name, (symbol, self.program.place))[0]
 
     def _call(self, name: str, *parts: Any) -> Expression:
-        plain = name[1:] if name[0] == "D" and name[1:] in _PLAIN else name
-        if plain in _PLAIN:
-            return call(plain, *parts)
-        if name in _FUNCTIONS:
-            return _FUNCTIONS[name](*(self.program.define(name, as_number(p)) for p in parts))
-        if not all(part.is_Integer and part > 0 for part in map(as_number, parts)):
-            return self.program.obstacle(f"{name} is no known function, or its subscript varies")
-        return self.element(name, *map(int, parts))
+        program, parts = self.program, tuple(map(as_number, parts))
+        if name.lower() in NAMED["nonmem"] and name not in self.declared.arrays:
+            return call(name, *(program.define(name, part) for part in parts), language="nonmem")
+        if name == "DOSREC" and len(parts) == 1 and str(parts[0]).startswith(("PK.", "DATA.")):
+            return column("DOSREC", parts[0].name.partition(".")[2])
+        if all(part.is_Integer and part > 0 for part in parts):
+            return self.element(name, *map(int, parts))
+        if name not in (*self.declared.arrays, "THETA") or all(part.is_Number for part in parts):
+            return program.obstacle(f"{name} is no known function, or its subscript varies")
+        size = len(self.parameters.theta.value) if name == "THETA" else self.longest
+        choices = [(self.element(name, *own), on) for on, own in self._subscripts(parts, size)]
+        return program.define(name, sp.Piecewise(*choices, (program.no_value, True)))
 
     def element(self, name: str, *indices: int) -> Expression:
         label, parameters = f"{name}({','.join(map(str, indices))})", self.parameters
         arrays = {"THETA": parameters.theta, "OMEGA": parameters.omega, "SIGMA": parameters.sigma}
         arrays |= {"ETA": parameters.omega, "EPS": parameters.sigma, "ERR": parameters.sigma}
         if name == "A" and len(indices) == 1:
-            if self.block == "PK" or indices[0] > self.states:
-                where = "in $PK" if self.block == "PK" else "for the output compartment"
-                return self.program.obstacle(f"{label} {where} is not supported")
-            return amount(indices[0])
+            if indices[0] > len(self.amounts):
+                return self.program.obstacle(f"{label} is no compartment of this model")
+            own = amount(indices[0])
+            return called.amount_before(own) if self.block == "PK" else own
+        if name == "MPAST" and self.amounts:
+            return called.is_past(self._model_time(indices))
+        if name == "MNEXT" and self.amounts:
+            return as_number(sp.Eq(called.MODEL_TIME_NUMBER, self._model_time(indices)))
         if name not in arrays:
             return self._name(label)
         if max(indices) > len(arrays[name].value) or len(indices) > 1 + (
@@ -231,6 +319,11 @@ class Code:
         self.program.definitions[symbol] = decimal(float(entry.value))
         self.rounding[symbol] = float(entry.error)
         return symbol
+
+
+@lru_cache(maxsize=4096)
+def _parsed(line: str) -> Any:
+    return parser("nonmem/code.lark").parse(line)
 
 
 def _compared(left: Any, mark: str, right: Any) -> Any:

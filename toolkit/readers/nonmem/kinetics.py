@@ -1,13 +1,13 @@
 """The compartments and rate constants of each ADVAN and TRANS."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.model.model import MOST_STATES
+from etaproof.numerics.model.model import MOST_STATES, is_on
 from etaproof.readers.nonmem.code import Code, amount
 from etaproof.readers.nonmem.control import Option, Problem, Record, flat, setting, unquoted
 from etaproof.readers.runs import Unsupported
@@ -40,16 +40,22 @@ class Kinetics:
     names: Mapping[str, int]
     off: Sequence[int] = ()
     """The compartments that are off until they get a dose."""
+    excluded: Sequence[int] = ()
+    """Those whose losses the output compartment does not get."""
+    starts_steady: int = 0
+    """I_SS."""
     solver_error: float = 0.0
 
-    def odes(self, code: Code) -> dict[Expression, Expression]:
-        odes = self._odes(code)
-        for k in self.off:  # being off changes nothing for one that nothing else feeds
-            if code.program.reached_from([odes[amount(k)]]) & odes.keys() != {amount(k)}:
-                raise self.record.refusal(
-                    f"compartment {k} starts off and is fed, which is not supported"
-                )
-        return odes
+    def odes(self, code: Code, switched: Collection[Expression]) -> dict[Expression, Expression]:
+        """The last is the output compartment's, which gains a share of what the others lose."""
+        odes, pk = self._odes(code), code.after_pk
+        share = next((pk[k] for k in ("F0", "FO", f"F{self.count + 1}") if k in pk), 1)
+        gains = (
+            slope * (is_on(state) if state in switched else 1)
+            for k, (state, slope) in enumerate(odes.items(), 1)
+            if k not in self.excluded
+        )
+        return odes | {amount(self.count + 1): -share * sp.Add(*gains)}
 
     def _odes(self, code: Code) -> dict[Expression, Expression]:
         current, every = code.program.current, range(1, self.count + 1)
@@ -152,7 +158,9 @@ def kinetics_of(problem: Problem) -> Kinetics | None:
     return Kinetics(record, number, 1, *_compartments(problem), error)
 
 
-def _compartments(problem: Problem) -> tuple[int, int, int, dict[str, int], list[int]]:
+def _compartments(
+    problem: Problem,
+) -> tuple[int, int, int, dict[str, int], list[int], list[int], int]:
     record, names, having = problem.all("MODEL")[0], dict[str, int](), dict[str, list[int]]()
     options = problem.options("MODEL", ["COMPARTMENT"])
     compartments = [option for option in options if option.is_("COMPARTMENT")]
@@ -170,16 +178,19 @@ def _compartments(problem: Problem) -> tuple[int, int, int, dict[str, int], list
     open_to_doses = [k for k in range(1, count + 1) if k not in having.get("NODOSE", [])]
     depots = [k for k in open_to_doses if k == names.get("DEPOT")]
     dosed = [*having.get("DEFDOSE", []), *depots, *open_to_doses, 1][0]
-    if not 1 <= count <= MOST_STATES:
-        raise record.refusal(f"$MODEL must have from 1 to {MOST_STATES} compartments")
+    if not 1 <= count < MOST_STATES:
+        raise record.refusal(f"$MODEL must have from 1 to {MOST_STATES - 1} compartments")
     if "EQUILIBRIUM" in having:
         raise record.refusal("compartments in equilibrium are not supported")
-    if any(o.name == "LINK" or (o.name == "I_SS" and o.value != "0") for o in options):
-        raise record.refusal("LINK and I_SS are not supported")
+    steady = setting(options, "I_SS", 4) or "0"
+    if any(o.name == "LINK" for o in options) or steady not in ("0", "1", "2", "3"):
+        raise record.refusal("LINK is not supported, and I_SS must be from 0 to 3")
     return (
         count,
         dosed,
         [*having.get("DEFOBSERVATION", []), names.get("CENTRAL", 1)][0],
         names,
         having.get("INITIALOFF", []),
+        having.get("EXCLUDE", []),
+        int(steady),
     )

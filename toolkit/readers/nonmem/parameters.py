@@ -45,6 +45,10 @@ def stated(problem: Problem) -> Parameters:
     return Parameters(exact(theta), exact(omega), exact(sigma))
 
 
+def block_sizes(problem: Problem, name: str) -> list[int]:
+    return [len(block) for block, _ in _blocks(problem, name)]
+
+
 def labels(problem: Problem) -> dict[str, str]:
     """What the labels of NONMEM 7.5 stand for in code: THETA(CL) for THETA(1), and so on."""
     found: dict[str, str] = {}

@@ -1,7 +1,8 @@
-"""Variables that keep their value from one record to the next, worked out as data columns.
+"""Variables that keep their value from one call to the next.
 
-Where no condition assigns it, NM-TRAN sets a variable that depends on an eta to zero. Any other
-keeps the value that it had on the record before, even if that was another subject's.
+Where no condition assigns it, NM-TRAN sets a variable that depends on an eta to zero, unless the
+code reads it first. Any other keeps its value, even from another subject. Those that rest on the
+data alone are worked out here as columns; the solver carries the rest.
 """
 
 from collections.abc import Iterable, Mapping
@@ -10,23 +11,37 @@ import numpy as np
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic.definitions import reached_from
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.model.model import TIME
-from etaproof.readers.nonmem.code import Code
+from etaproof.numerics.model.calls import AT_RECORD
+from etaproof.numerics.model.expressions import TIME
+from etaproof.readers.nonmem.code import Code, column
 from etaproof.readers.runs import Unsupported
 
 _MOST_PASSES = 30
+Carried = dict[Expression, Expression]
+"""Each carried value, with what gives it at the call before."""
 
 
-def _is_random(code: Code, value: Expression) -> bool:
-    used = code.program.reached_from([value])
-    return TIME in used or any(str(s).startswith(("ETA(", "EPS(", "A(")) for s in used)
+def _values_only(expression: Expression) -> Expression:
+    """With the same symbols, but for those that stand only in conditions."""
+    return expression.replace(
+        sp.Piecewise, lambda *pairs: sp.Function("one_of")(*(p[0] for p in pairs))
+    )
 
 
 def settle_unassigned(code: Code, columns: Mapping[Expression, Floats]) -> None:
-    """Defines what each variable is on a record where no condition assigns it."""
+    """Defines what each variable is at a call where no condition assigns it."""
     program = code.program
+    if not code.held:
+        return
+    values = {name: _values_only(value) for name, value in program.definitions.items()}
+    random: set[Expression] = set()
+
+    def is_random(value: Expression) -> bool:
+        used = reached_from([value], values)
+        return bool(used & random) or any(s.name.startswith(("ETA(", "EPS(", "A(")) for s in used)
 
     def is_ever_unassigned(value: Expression, held: Expression) -> bool:
         unknown = dict.fromkeys(program.reached_from([value]) - program.definitions.keys(), 0.0)
@@ -34,38 +49,83 @@ def settle_unassigned(code: Code, columns: Mapping[Expression, Floats]) -> None:
             at = Formulas({**unknown, **columns, held: np.nan}, program.definitions)
             return bool(np.isnan(at(value)).any())
 
+    while more := {
+        symbol
+        for name, (symbol, _) in code.earlier.items()
+        if symbol not in random and is_random(program.current.get(name, sp.S.Zero))
+    }:
+        random |= more
     for name, held in code.held.items():
-        last = program.current[name]
-        # Read while it still holds the record before's value, a random variable is a recursion.
-        early = (value for value in code.reads.get(name, ()) if not _is_random(code, value))
-        if _is_random(code, last) and not any(is_ever_unassigned(value, held) for value in early):
+        last = program.current.get(name, held)
+        early = (value for value in code.reads.get(name, ()) if not is_random(value))
+        # $DES is called in no order, so what follows time there has no value to keep.
+        is_zeroed = (
+            is_random(last)
+            or name in code.of_slopes
+            and bool({TIME, *code.amounts} & program.reached_from([last]))
+        )
+        is_kept = name in code.earlier or name in code.kept
+        if (
+            is_zeroed
+            and not is_kept
+            and not any(is_ever_unassigned(value, held) for value in early)
+        ):
             program.definitions[held] = sp.S.Zero
         else:
             own = sp.Symbol(f"EARLIER.{name}"), program.places.get(str(held), program.place)
             program.definitions[held] = code.earlier.setdefault(name, own)[0]
-    code.random = {
-        name for name in code.earlier if _is_random(code, program.current.get(name, sp.S.Zero))
-    }
 
 
-def carried_for(code: Code, expressions: Iterable[Expression]) -> dict[Expression, Expression]:
-    """Each carried value that they need, with what gives it on the record before."""
-    program, expressions = code.program, list(expressions)
-    carried: dict[Expression, Expression] = {}
+def carried_for(code: Code, expressions: Iterable[Expression]) -> Carried:
+    """All that they need."""
+    expressions, carried = list(expressions), Carried()
     while True:
-        used = program.reached_from([*expressions, *carried.values()])
+        used = code.program.reached_from([*expressions, *carried.values()])
         new = {k: v for k, v in code.earlier.items() if v[0] in used and v[0] not in carried}
         if not new:
             return carried
         for name, (symbol, place) in new.items():
-            if name not in program.current:
-                raise Unsupported(f"{place}: {name} is not defined, or is not supported")
-            if name in code.random:
-                problem = "depends on an eta and is carried over between records"
-                raise Unsupported(f"{place}: {name} {problem}, which is not supported")
-            if code.calls.get("PK", -1) >= 0 or code.calls.get("ERROR", -1) >= 0:
-                raise Unsupported(f"{place}: carrying {name} over is not supported with CALLFL")
-            carried[symbol] = program.current[name]
+            carried[symbol] = _at_end_of_call(code, name, symbol, place)
+
+
+def _at_end_of_call(code: Code, name: str, earlier: Expression, place: str) -> Expression:
+    program = code.program
+    if name not in program.current:
+        if name.partition("(")[0] in code.declared.names:
+            return earlier
+        raise Unsupported(f"{place}: {name} is not defined, or is not supported")
+    value, after_pk = program.current[name], code.after_pk.get(name, earlier)
+    if name in code.of_slopes and {TIME, *code.amounts} & program.reached_from([value]):
+        raise Unsupported(f"{place}: {name} is carried between calls to $DES, which have no order")
+    if value != after_pk and (flag := code.calls.get("ERROR", -1)) >= 0:
+        if flag:
+            raise Unsupported(f"{place}: carrying {name} over is not supported with CALLFL=1")
+        value = sp.Piecewise((value, sp.Eq(column("ERROR", "EVID"), 0)), (after_pk, True))
+    if value != after_pk and code.has_calls_between:
+        value = sp.Piecewise((value, sp.Ne(AT_RECORD, 0)), (after_pk, True))
+    if after_pk != earlier and code.calls.get("PK", -1) >= 0:
+        if value != after_pk:
+            raise Unsupported(f"{place}: carrying {name} over is not supported with CALLFL")
+        # Until $PK is called again, its code must go on giving what it gave.
+        value = sp.Piecewise((value, sp.Ne(column("", "CALLS.NEXT"), 0)), (earlier, True))
+    return value
+
+
+def of_data_alone(code: Code, carried: Carried, columns: Iterable[Expression]) -> Carried:
+    """Those that are the same at any etas, and change only at records."""
+    program = code.program
+    names = {symbol: name for name, (symbol, _) in code.earlier.items()}
+    known = {*columns, *program.definitions, AT_RECORD}
+    inputs = {symbol: program.reached_from([value]) - known for symbol, value in carried.items()}
+    own = {
+        symbol
+        for symbol in carried
+        if "(" not in names[symbol]
+        and not (code.has_calls_between and names[symbol] in code.after_pk)
+    }
+    while (fewer := {symbol for symbol in own if inputs[symbol] <= own}) != own:
+        own = fewer
+    return {k: value.xreplace({AT_RECORD: 1}) for k, value in carried.items() if k in own}
 
 
 def carried_columns(

@@ -2,24 +2,38 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.arithmetic.evaluator import Formulas, is_supported
+from etaproof.numerics.arithmetic.definitions import substituted
+from etaproof.numerics.arithmetic.evaluator import Formulas
+from etaproof.numerics.inference.evaluate_at import deviances_at
+from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.numerics.model.model import Dosing, ErrorModel, Likelihood, Model
-from etaproof.numerics.model.records import Records, records_of
-from etaproof.readers.expressions import as_number
+from etaproof.numerics.model import calls as called
+from etaproof.numerics.model.calls import Calls
+from etaproof.numerics.model.dataset import STARTS_STEADY, records_of
+from etaproof.numerics.model.expressions import expressions_in
+from etaproof.numerics.model.model import Dosing, Model
+from etaproof.numerics.model.records import Records, starts
 from etaproof.readers.nonmem import events
 from etaproof.readers.nonmem.code import Code, amount, column, eta
 from etaproof.readers.nonmem.control import Problem
 from etaproof.readers.nonmem.dataset import Dataset, items_of
+from etaproof.readers.nonmem.declarations import bound_items
 from etaproof.readers.nonmem.kinetics import Kinetics, kinetics_of
 from etaproof.readers.nonmem.methods import Method
+from etaproof.readers.nonmem.observations import observation_model
 from etaproof.readers.nonmem.parameters import Parameters
-from etaproof.readers.nonmem.recursion import carried_columns, carried_for, settle_unassigned
+from etaproof.readers.nonmem.recursion import (
+    carried_columns,
+    carried_for,
+    of_data_alone,
+    settle_unassigned,
+)
 from etaproof.readers.nonmem.replacements import Replacements
 from etaproof.readers.printed import Printed
 from etaproof.readers.runs import Fit, Unsupported, usable
@@ -27,41 +41,41 @@ from etaproof.readers.runs import Fit, Unsupported, usable
 _UNREAD = ("LEVEL", "AESINITIAL", "THETAI", "THETAR", "TTDF", "INCLUDE")
 _DOSING = {"lag": "ALAG", "bioavailability": "F", "rate": "R", "duration": "D"}
 _MOST_SUBMODELS = 50
+_LENGTHS = (4, 8, 16, 32, 64, 128, 256)
+"""To which loops and arrays are written out, until one is enough for the data."""
 
 
 def _code(
-    problem: Problem, parameters: Parameters, kinetics: Kinetics | None = None, submodel: int = 1
+    problem: Problem,
+    parameters: Parameters,
+    kinetics: Kinetics | None = None,
+    submodel: int = 1,
+    longest: int = _LENGTHS[3],
 ) -> Code:
     items = [item for item in items_of(problem) if not item.is_dropped]
     columns = {"MDV": "MDV", **({"EVID": "EVID"} if problem.all("PK") else {})}
     columns |= {label: item.name for item in items for label in (item.name, item.synonym)}
-    replace = Replacements(problem, columns, kinetics.names if kinetics else {})
-    code = Code(problem, parameters, columns, replace, {"MIXNUM": submodel})
-    code.states = kinetics.count if kinetics else 0
-    code.program.current["F_FLAG"] = sp.S.Zero
+    replacements = Replacements(problem, columns, kinetics.names if kinetics else {})
+    code = Code(problem, parameters, columns, replacements, {"MIXNUM": submodel}, longest)
+    code.amounts = [amount(k + 1) for k in range(kinetics.count + 1 if kinetics else 0)]
     return code
 
 
-def _items(code: Code, data: Dataset) -> dict[Expression, Floats]:
-    columns = events.covariates(data, not code.problem.all("PRED"), code.calls.get("PK", -1))
-    settle_unassigned(code, columns)
-    return columns
-
-
-def _columns(
-    code: Code, data: Dataset, items: dict[Expression, Floats], expressions: Sequence[Expression]
+def _at_first_records(
+    code: Code, data: Dataset, expressions: Sequence[Expression]
 ) -> dict[Expression, Floats]:
-    columns = items | carried_columns(code, carried_for(code, expressions), items, data.first)
-    return {s: columns[s] for s in code.program.reached_from(expressions) if s in columns}
+    items = events.covariates(data, not code.problem.all("PRED"), code.calls.get("PK", -1))
+    settle_unassigned(code, items)
+    carried = of_data_alone(code, carried_for(code, expressions), items)
+    columns = items | carried_columns(code, carried, items, data.first)
+    return {
+        s: columns[s][data.first] for s in code.program.reached_from(expressions) if s in columns
+    }
 
 
 def _by_subject(code: Code, data: Dataset | None, expressions: Sequence[Expression]) -> Printed:
     """(subjects, expressions), at each one's first record; one row if the data are not needed."""
-    columns = (
-        {s: v[data.first] for s, v in _columns(code, data, _items(code, data), expressions).items()}
-        if data
-        else {}
-    )
+    columns = _at_first_records(code, data, expressions) if data else {}
     definitions = code.program.needed_by(expressions)
     if code.program.reached_from(expressions) - definitions.keys() - columns.keys():
         raise Unsupported(
@@ -121,168 +135,178 @@ def fits_of(
         raise Unsupported(f"{problem.path}: {method.obstacle}")
     kinetics, fits = kinetics_of(problem), []
     for submodel, share in enumerate(shares(problem, parameters, data), 1):
-        code = _code(problem, parameters, kinetics, submodel)
-        parts = _structure(code, kinetics)
-        for place in code.verbatim:
-            raise Unsupported(f"{place}: verbatim Fortran is not read")
-        if "Y" not in code.program.current:
-            raise Unsupported(f"{problem.path} does not define Y")
-        fits.append(_fit(code, kinetics, parts, data, method, observed, share))
+        for longest in _LENGTHS:
+            code = _code(problem, parameters, kinetics, submodel, longest)
+            fit = _fit(code, kinetics, data, method, observed)
+            if not code.is_cut_short or np.isfinite(_deviances(fit.model, fit.records)).all():
+                break
+        else:
+            raise Unsupported(
+                f"{problem.path}: the model has no value at some record, or a loop or an array in "
+                f"it is longer than {longest}"
+            )
+        fits.append(replace(fit, records=_with_doubts(code, fit, data, method), share=share))
     return fits
 
 
-Structure = tuple[
-    dict[Expression, Expression], dict[Expression, Expression], dict[Expression, Dosing]
-]
+@dataclass(frozen=True)
+class _Structure:
+    odes: Mapping[Expression, Expression]
+    initial: Mapping[Expression, Expression]
+    dosing: Mapping[Expression, Dosing]
+    switched: Mapping[Expression, bool]
 
 
-def _structure(code: Code, kinetics: Kinetics | None) -> Structure:
-    """Runs the code, and gives the ODEs, the initial amounts and the dosing."""
+def _structure(code: Code, kinetics: Kinetics | None, data: Dataset) -> _Structure:
+    """Runs the code."""
     if kinetics is None:
         code.run("PRED")
-        return {}, {}, {}
+        return _Structure({}, {}, {}, {})
     code.run("PK")
-    pk, every = dict(code.program.current), range(1, kinetics.count + 1)
-    odes = kinetics.odes(code)
-    initial = {amount(k): pk[f"A_0({k})"] for k in every if f"A_0({k})" in pk}
+    pk = code.after_pk = dict(code.program.current)
+    every, output = range(1, kinetics.count + 1), kinetics.count + 1
+    numbers = -events.compartments(data, kinetics)[events.turned_off(data, kinetics)]
+    switched = {amount(k): True for k in every if k in numbers}
+    switched |= {amount(k): False for k in (*kinetics.off, output)}
+    odes = kinetics.odes(code, switched)
     dosing = {
         amount(k): Dosing(**given)
         for k in every
         if (given := {key: pk[f"{name}{k}"] for key, name in _DOSING.items() if f"{name}{k}" in pk})
     }
-    central = pk.get("SC", 1), kinetics.names.get("CENTRAL")
-    scaled = {k: amount(k) / pk.get(f"S{k}", central[0] if k == central[1] else 1) for k in every}
-    others = [k for k in every if k != kinetics.observed and "CMT" in code.columns]
-    choices = [(scaled[k], sp.Eq(column("ERROR", "CMT"), k)) for k in others]
-    code.program.assign("F", sp.Piecewise(*choices, (scaled[kinetics.observed], True)))
+    scales = {kinetics.names.get("CENTRAL"): pk.get("SC", 1), output: pk.get("S0", 1)}
+    shown = np.unique(events.predicted_compartments(data, kinetics)).astype(int).tolist()
+    choices = [
+        (amount(k) / pk.get(f"S{k}", scales.get(k, 1)), sp.Eq(column("ERROR", "F.FROM"), k))
+        for k in shown
+        if k in (*every, output)
+    ] or [(sp.S.Zero, True)]
+    code.program.assign("F", sp.Piecewise(*choices[1:], (choices[0][0], True)))
     code.run("ERROR")
-    return odes, initial, dosing
+    initial = {amount(k): pk[f"A_0({k})"] for k in every if f"A_0({k})" in pk}
+    return _Structure(odes, initial, dosing, switched)
 
 
-def _linearised(code: Code, y: Expression) -> tuple[Expression, list[Expression]]:
-    """Y at ε = 0, and its derivative in each ε. The definitions lose their epsilons."""
-    program, count = code.program, len(code.epsilons)
-    slopes = {e: [sp.Integer(i == k) for k in range(count)] for i, e in enumerate(code.epsilons)}
-    zeros = dict.fromkeys(code.epsilons, sp.S.Zero)
-    for name, value in list(program.definitions.items()):
-        if moving := value.free_symbols & slopes.keys():
-            program.place = program.places[str(name)]
-            partials = {symbol: value.diff(symbol).xreplace(zeros) for symbol in moving}
-            if not all(
-                is_supported(node) for p in partials.values() for node in sp.preorder_traversal(p)
-            ):
-                partials = dict.fromkeys(moving, program.obstacle("this has no derivative in EPS"))
-            totals = (
-                sp.Add(*(p * slopes[s][k] for s, p in partials.items())) for k in range(count)
-            )
-            slopes[name] = [program.define("H", total) for total in totals]
-            program.definitions[name] = value.xreplace(zeros)
-    return y.xreplace(zeros), slopes.get(y, [sp.S.Zero] * count)
+def _calls(code: Code, structure: _Structure, data: Dataset) -> Calls:
+    """But for what they carry over."""
+    pk, problem = code.after_pk, code.problem
+    is_named = re.search(r"DOSTIM|DOSREC|MTIME", problem.code)
+    has_late_doses = np.any(data.columns.get("ADDL", 0)) or any(
+        d.lag != 0 for d in structure.dosing.values()
+    )
+    at_late_doses = bool(has_late_doses) and code.calls.get("PK", -2 if is_named else -1) == -2
+    times = [pk.get(f"MTIME({k + 1})", sp.S.Zero) for k in range(code.model_times)]
+    code.has_calls_between = at_late_doses or bool(times)
+    assigned = {}
+    if pk.get("A_UFLG", 0) != 0:
+        for k, state in enumerate(code.amounts[:-1], 1):
+            if f"A_U({k})" not in pk:
+                raise problem.all("PK")[0].refusal(
+                    f"A_UFLG is set and A_U({k}) is not, and NONMEM's rule for that is not established"
+                )
+            unchanged = called.amount_before(state), True
+            assigned[state] = sp.Piecewise((pk[f"A_U({k})"], sp.Eq(pk["A_UFLG"], 1)), unchanged)
+    rules = bound_items(problem) if at_late_doses else {}
+    bound = {column(block, name): rule for name, rule in rules.items() for block in ("PK", "")}
+    bound |= {column("DOSREC", name): "dose" for name in code.columns.values() if at_late_doses}
+    return Calls(model_times=times, assigned=assigned, at_late_doses=at_late_doses, bound=bound)
 
 
 def _fit(
-    code: Code,
-    kinetics: Kinetics | None,
-    structure: Structure,
-    data: Dataset,
-    method: Method,
-    observed: Flags,
-    share: Floats | None,
+    code: Code, kinetics: Kinetics | None, data: Dataset, method: Method, observed: Flags
 ) -> Fit:
-    program, (odes, initial, dosing) = code.program, structure
-    items = _items(code, data)  # before the epsilons go, since they make a variable random
-    y, slopes = _linearised(code, program.current["Y"])
-    sigma = code.parameters.sigma.value
-    variance = sp.Add(
-        *(
-            code.element("SIGMA", i + 1, j + 1) * slopes[i] * slopes[j]
-            for i, j in np.argwhere(sigma).tolist()
-        )
+    program, structure = code.program, _structure(code, kinetics, data)
+    for place in code.verbatim:
+        raise Unsupported(f"{place}: verbatim Fortran is not read")
+    if "Y" not in program.current:
+        raise Unsupported(f"{code.problem.path} does not define Y")
+    items = events.covariates(data, kinetics is not None, code.calls.get("PK", -1))
+    if kinetics:
+        items[column("", "F.FROM")] = events.predicted_compartments(data, kinetics)
+    settle_unassigned(code, items)  # before the epsilons go, since they make a variable random
+    labels = np.cumsum(events.groups(data))[observed]
+    seen = observation_model(code, method, has_groups=not starts(labels).all())
+    at_start = {column("PK", "A_0FLG"): sp.S.One}
+    values, added = substituted(at_start, structure.initial.values(), program.definitions)
+    program.definitions |= added
+    initial, calls = (
+        dict(zip(structure.initial, values, strict=True)),
+        _calls(code, structure, data),
     )
-    if "exit" in program.current:  # NONMEM gives up such etas, so they must have no likelihood
-        y += program.define(
-            "EXIT", sp.sqrt(program.define("EXIT", -program.current["exit"]), evaluate=False)
-        )
-    flag = sp.Integer(method.y_flag) if method.y_flag else program.current["F_FLAG"]
-    own = sp.Piecewise((y, sp.Eq(flag, 2)), (-2 * sp.log(y), True))
-    likelihood = Likelihood(own, as_number(sp.Ne(flag, 0))) if flag != 0 else None
-    expressions = [y, variance, flag, *odes.values(), *initial.values()]
-    expressions += [e for d in dosing.values() for e in vars(d).values() if isinstance(e, sp.Expr)]
-    columns = _columns(code, data, items, expressions)
+    steady = code.after_pk.get("I_SS", sp.Integer(kinetics.starts_steady if kinetics else 0))
+    in_pk = list(expressions_in([structure.odes, initial, structure.dosing, calls]))
+    expressions = [*in_pk, *expressions_in([seen.endpoints, seen.shared]), *seen.epsilons, steady]
+    carried = carried_for(code, expressions)
+    settled = of_data_alone(code, carried, items)
+    items |= carried_columns(code, settled, items, data.first)
+    calls = replace(calls, carried={k: value for k, value in carried.items() if k not in settled})
+    definitions = program.needed_by([*expressions, *calls.carried.values()])
+    used = program.reached_from([*expressions, *calls.carried.values()])
+    is_bound = not program.reached_from(in_pk).isdisjoint(calls.bound)
+    reads_amounts = not used.isdisjoint(map(called.amount_before, code.amounts))
+    if (reads_amounts or calls.model_times) and code.calls.get("PK", -1) >= 0:
+        raise code.problem.all("PK")[0].refusal("A(n) and MTIME are not supported with this CALLFL")
     model = Model(
         [eta(k + 1) for k in range(len(code.parameters.omega.value))],
         usable(code.parameters.omega),
-        y,
-        ErrorModel(variance=variance, interaction=method.interaction),
-        program.needed_by(expressions),
-        odes,
-        initial,
-        dosing,
+        parameters=definitions,
+        odes=structure.odes,
+        initial=initial,
+        dosing=structure.dosing,
         places=program.places,
-        likelihood=likelihood,
+        endpoints=seen.endpoints,
+        correlations=seen.shared,
+        rules="nonmem",
+        calls=calls if is_bound or used & calls.symbols(code.amounts) else None,
+        switched=structure.switched,
     )
-    records = records_of(events.table_of(data, kinetics, observed, columns), model)
-    is_constant = records.steady & (data.columns.get("AMT", 0) == 0)
-    for number in set(records.compartment[is_constant].tolist()):
-        own_dosing = model.dosing.get(amount(number + 1), Dosing())
-        if own_dosing.lag != 0 or own_dosing.bioavailability != 1:
-            records.refuse(is_constant, "a steady-state infusion is not supported with F or ALAG")
-    doubts = _doubts(model, records, data)
-    if (
-        not method.is_classical
-        and not method.interaction
-        and model.inputs_of([variance]) & {*model.etas, *odes}
-    ):
-        problem = "where an EM method without INTERACTION takes the variance is not established"
-        doubts = dict.fromkeys(range(len(records.ids)), problem)
-    epsilons = [slope if sigma[k, k] else sp.S.Zero for k, slope in enumerate(slopes)]
-    return Fit(
-        model,
-        records,
-        code.rounding,
-        epsilons,
-        kinetics.solver_error if kinetics else 0,
-        doubts,
-        share,
-    )
-
-
-def _doubts(model: Model, records: Records, data: Dataset) -> dict[int, str]:
-    doubts = dict.fromkeys(
-        records.subject[records.observed & data.lacks_dv].tolist(), "an observation has a null DV"
-    )
-    if data.is_translated:
-        doubts |= dict.fromkeys(
-            range(len(records.ids)), "NM-TRAN rounds the times that it translates"
-        )
-    etas = dict(
-        zip(
-            model.etas,
-            np.sqrt(model.omega.diagonal() / np.arange(2, len(model.etas) + 2)),
-            strict=True,
-        )
-    )
-    at, rows = (
-        Formulas({**etas, **records.covariates}, model.parameters),
-        np.arange(len(records.time)),
-    )
-    for number, state in enumerate(model.odes):
-        dosing = model.dosing.get(state)
-        for expression in (
-            filter(None, (dosing.bioavailability, dosing.rate, dosing.duration)) if dosing else ()
-        ):
-            with np.errstate(all="ignore"):
-                values = np.broadcast_to(at(expression), rows.shape)
-                lag = np.broadcast_to(at(dosing.lag) if dosing else 0, rows.shape)
-            is_own = records.is_dose & (records.compartment == number)
-            dose = np.maximum.accumulate(np.where(is_own, rows, 0))[:-1]
-            last = (records.time + lag + records.additional * records.interval)[dose]
-            is_pending = (
-                is_own[dose]
-                & (records.subject[dose] == records.subject[1:])
-                & (records.time[:-1] < last)
+    columns: dict[object, Floats] = {symbol: items[symbol] for symbol in used & items.keys()}
+    if steady != 0:
+        if program.reached_from([steady]) - definitions.keys() - items.keys():
+            raise Unsupported(f"{code.problem.path}: I_SS must rest on the data alone")
+        with np.errstate(all="ignore"):
+            columns[STARTS_STEADY] = (
+                Formulas(items, definitions)(steady) * items[column("", "A_0FLG")]
             )
-            changed = records.subject[1:][is_pending & (values[1:] != values[dose])]
-            problem = "F, R or D changes between a dose's record and its lagged or additional doses"
-            doubts |= dict.fromkeys(changed.tolist(), problem)
-    return doubts
+    records = records_of(
+        events.table_of(data, kinetics, observed, columns), model, is_translated=True
+    )
+    return Fit(
+        model, records, code.rounding, seen.epsilons, kinetics.solver_error if kinetics else 0
+    )
+
+
+def _deviances(model: Model, records: Records, share: float = 0.0) -> Floats:
+    """At that share of each eta's SD."""
+    etas = np.tile(share * np.sqrt(model.omega.diagonal()), (len(records.ids), 1))
+    return deviances_at(Objective(model), records, etas)
+
+
+def _with_doubts(code: Code, fit: Fit, data: Dataset, method: Method) -> Records:
+    model, records = fit.model, fit.records
+    records = records.doubting(records.observed & data.lacks_dv, "an observation has a null DV")
+    records = records.doubting(data.is_translated, "NM-TRAN rounds the times that it translates")
+    records = records.doubting(
+        not method.is_classical and model.varies_with_eta(model.taken_at_population),
+        "where an EM method without INTERACTION takes the variance is not established",
+    )
+    if not (calls := model.calls):
+        return records
+    moving = model.inputs_of(calls.model_times) - {*model.etas, *model.columns}
+    changes = [
+        starts(records.covariates[k]) > data.first for k in model.columns_of(calls.model_times)
+    ]
+    records = records.doubting(
+        ("MTDIFF" not in code.after_pk) & (bool(moving) | np.any(changes, axis=0)),
+        "a model time may change, and the code does not set MTDIFF",
+    )
+    if calls.carried:
+        other = replace(model, calls=replace(calls, first_values=dict.fromkeys(calls.carried, 0.7)))
+        own, changed = (_deviances(each, records, 0.1) for each in (model, other))
+        differs = ~np.isclose(own, changed, rtol=1e-6, equal_nan=True) & (np.arange(len(own)) > 0)
+        records = records.doubting(
+            differs[records.subject],
+            "a variable is read before the subject's records set it, and NONMEM then has the "
+            "value that the subject before left",
+        )
+    return records

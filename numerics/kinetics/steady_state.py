@@ -1,0 +1,171 @@
+"""The amounts at steady state: the trough that one interval returns to, and then the phase."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic import boundaries, jets
+from etaproof.numerics.arithmetic.evaluator import floor, reciprocal, smaller
+from etaproof.numerics.arithmetic.jets import Jet, Value, value_of, where
+from etaproof.numerics.inputs import Floats
+from etaproof.numerics.kinetics.propagators import Propagator, Span, added, advanced
+from etaproof.numerics.model.doses import Cycle, Delivery
+
+_CONSTANT_INTERVAL = 1000.0  # any interval returns to an equilibrium, and a long one keeps digits
+_MOST_STEPS = 40
+_LEAST_DAMPING = 1e-8  # keeps a total that the system conserves, which makes I − Φ singular
+_BOUNDLESS = 1e7  # times what the first intervals bring: the amounts then grow for ever
+
+
+@dataclass(frozen=True)
+class _Interval:
+    propagator: Propagator
+    base: Span
+    dose: Delivery
+    length: Any
+    """0 for the subjects that it is not for."""
+
+    def after(self, amounts: Sequence[Value], time: Value, is_dosed: Any = True) -> list[Value]:
+        """From the trough. Infusions overlap, and one more of them runs early in the interval."""
+        dose, nothing = self.dose, [0.0] * len(amounts)
+        amounts = added(amounts, dose.compartment, where(is_dosed, dose.bolus, 0.0))
+        stretches: list[tuple[Value, Value, Value]] = [(0.0, time, 0.0)]
+        if not jets.is_zero(dose.rate):
+            always = floor(dose.duration * np.where(self.length > 0, 1 / self.length, 0))
+            early = smaller(dose.duration - always * self.length, time)
+            stretches = [(0.0, early, always + 1), (early, time - early, always)]
+        for since, elapsed, running in stretches:
+            rates = added(nothing, dose.compartment, jets.product(dose.rate, running))
+            start = jets.total(self.base.start, since) if self.base.clock_runs else self.base.start
+            span = replace(self.base, amounts=amounts, rates=rates, start=start, elapsed=elapsed)
+            amounts = advanced(self.propagator, span)
+        return amounts
+
+    def without_derivatives(self) -> "_Interval":
+        constants = {name: value_of(value) for name, value in self.base.constants.items()}
+        base = replace(self.base, constants=constants, start=value_of(self.base.start))
+        return replace(self, base=base, dose=Delivery(*map(value_of, vars(self.dose).values())))
+
+
+def steady_amounts(
+    propagator: Propagator,
+    constants: Mapping[Expression, Value],
+    cycle: Cycle,
+    initial: Sequence[Value],
+    settling: Sequence[int],
+    accuracy: float,
+) -> list[Value]:
+    """At the record. States that are not `settling` stay `initial`. NaN where there is none."""
+    amounts, repeats = list(initial), np.greater(cycle.interval, 0)
+    for rows, clock_runs in ((repeats, True), (~repeats, False)):
+        if not rows.any():
+            continue
+        length = np.where(rows, cycle.interval if clock_runs else _CONSTANT_INTERVAL, 0.0)
+        dose = cycle.dose if clock_runs else replace(cycle.dose, duration=length)
+        base = Span(constants, (), (), cycle.clock, 0.0, accuracy, clock_runs=clock_runs)
+        interval = _Interval(propagator, base, dose, length)
+        solve = _linear_trough if propagator.is_linear else _trough
+        found = solve(interval, initial, settling) if settling else initial
+        if clock_runs:
+            found = interval.after(found, where(rows, cycle.phase, 0.0), cycle.has_entered)
+        for i in settling:
+            amounts[i] = where(rows, found[i], amounts[i])
+    return amounts
+
+
+def _linear_trough(
+    interval: _Interval, initial: Sequence[Value], settling: Sequence[int]
+) -> list[Value]:
+    """By the result `steady-state`. Gauss-Jordan needs no pivoting where mass is lost."""
+    every = range(len(initial))
+    free = replace(interval, base=replace(interval.base, has_inputs=False), dose=Delivery(0, 0.0))
+    kept = {j: free.after([float(i == j) for i in every], free.length) for j in settling}
+    gained = interval.after(initial, interval.length)
+    rows = [
+        [*(float(i == j) - kept[j][i] for j in settling), gained[i] - initial[i]] for i in settling
+    ]
+    for k in range(len(rows)):
+        # A state that nothing changes, as while it is off, stays as it is.
+        is_idle = (value_of(rows[k][k]) == 0) & (value_of(rows[k][-1]) == 0)
+        inverse = where(is_idle, 0.0, reciprocal(rows[k][k]))
+        rows[k] = [jets.product(entry, inverse) for entry in rows[k]]
+        for i, row in enumerate(rows):
+            if i != k:
+                rows[i] = [a - jets.product(row[k], b) for a, b in zip(row, rows[k], strict=True)]
+    changes = dict(zip(settling, (row[-1] for row in rows), strict=True))
+    return [jets.total(initial[i], changes.get(i, 0.0)) for i in every]
+
+
+def _trough(interval: _Interval, initial: Sequence[Value], settling: Sequence[int]) -> list[Value]:
+    """By Newton's method on the values. Each step after that gains one order of derivatives."""
+
+    def whole(own: Sequence[Value], others: Sequence[Value]) -> list[Value]:
+        known = dict(zip(settling, own, strict=True))
+        return [known.get(i, other) for i, other in enumerate(others)]
+
+    plain, start = interval.without_derivatives(), list(map(value_of, initial))
+
+    def cycled(own: Sequence[Value], is_live: Any) -> list[Value]:
+        live = replace(plain, length=np.where(is_live, plain.length, 0.0))
+        after = live.after(whole(own, start), live.length)
+        return [after[i] for i in settling]
+
+    with boundaries.noted_in(None):
+        first = [start[i] for i in settling]
+        values, inverse = _newton(cycled, first, plain.length > 0, plain.base.accuracy)
+    # The steps are damped, so a conserved total keeps the derivatives that it starts with.
+    own = [initial[i] - start[i] + values[..., k] for k, i in enumerate(settling)]
+    given = [*initial, *interval.base.constants.values(), *vars(interval.dose).values()]
+    order = any(isinstance(value, Jet) for value in given) + jets.is_curved(given)
+    for _ in range(order + bool(order)):
+        after = interval.after(whole(own, initial), interval.length)
+        gaps = [after[i] - before for i, before in zip(settling, own, strict=True)]
+        own = [
+            before + sum(gap * inverse[..., k, j] for j, gap in enumerate(gaps))
+            for k, before in enumerate(own)
+        ]
+    return whole(own, initial)
+
+
+def _newton(
+    cycled: Callable[[Sequence[Value], Any], list[Value]],
+    start: Sequence[Any],
+    is_live: Any,
+    accuracy: float,
+) -> tuple[Floats, Floats]:
+    """The fixed point (..., states) that repeated dosing leads to, and the inverse of I − Φ there."""
+    n = len(start)
+    x = np.stack(np.broadcast_arrays(*cycled(cycled(start, is_live), is_live), is_live)[:n], -1)
+    is_live, eye = np.broadcast_to(is_live, x.shape[:-1]), np.eye(n)
+    limit, inverse = _BOUNDLESS * np.abs(x).max(axis=-1), np.zeros((*x.shape, n))
+    for turn in range(_MOST_STEPS):
+        found = cycled([Jet(x[..., i], {i: 1.0}, None) for i in range(n)], is_live)
+        after, kept = np.empty(x.shape), np.zeros(inverse.shape)
+        for i, value in enumerate(found):
+            for key, part in jets.parts_of(value).items():
+                (kept[..., i, key[0]] if key else after[..., i])[...] = part
+        is_lost = is_live & ~(
+            np.isfinite(kept).all(axis=(-1, -2)) & (np.abs(after).max(axis=-1) <= limit)
+        )
+        is_live = is_live & ~is_lost
+        kept = np.where(is_live[..., None, None], kept, 0.0)
+        # Damping makes a step follow the course of the dosing, and not go to an unstable point.
+        is_present = (x != 0)[..., None] & (x != 0)[..., None, :]
+        growth = np.abs(np.linalg.eigvals(kept * is_present)).max(axis=-1) - 1
+        damping = np.maximum(max(0.01 * 0.03**turn, _LEAST_DAMPING), 2 * growth)[..., None, None]
+        own = np.linalg.pinv((1 + damping) * eye - kept, rcond=0)
+        step = np.einsum("...ij,...j->...i", own, after - x)
+        new = after + np.einsum("...ij,...j->...i", kept, step)
+        new = np.where((x >= 0) & (after >= 0), np.maximum(new, after / 10), new)
+        scale = np.abs(x) + 1e-6 * np.abs(x).max(axis=-1, keepdims=True)
+        is_settled = (np.abs(new - x) <= np.sqrt(accuracy) / 10 * scale).all(axis=-1)
+        is_settled &= damping[..., 0, 0] <= np.maximum(-1e-4 * growth, 100 * accuracy)
+        x = np.where(is_lost[..., None], np.nan, np.where(is_live[..., None], new, x))
+        inverse = np.where(is_live[..., None, None], own, inverse)
+        is_live = is_live & ~is_settled
+        if not is_live.any():
+            break
+    return np.where(is_live[..., None], np.nan, x), inverse

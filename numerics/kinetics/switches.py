@@ -1,0 +1,113 @@
+"""A system's conditions on time and the states, taken out so that what is left is smooth."""
+
+from dataclasses import dataclass
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from etaproof.derivations.prover.claim import Expression
+from etaproof.numerics.arithmetic.definitions import symbols_in
+from etaproof.numerics.arithmetic.evaluator import compared
+from etaproof.numerics.kinetics.system import System, rebuilt
+from etaproof.numerics.model.expressions import TIME
+
+
+@dataclass(frozen=True)
+class Switch:
+    """Its position is a whole number: a floor, or 1 and 0 for whether a comparison holds."""
+
+    position: Expression
+    argument: Expression
+    mark: str
+    """How the argument is compared with 0. Empty for a floor."""
+    follows_states: bool = False
+    is_affine: bool = False
+    """In time, while the switches inside it stay."""
+
+    @property
+    def definition(self) -> Expression:
+        if not self.mark:
+            return sp.floor(self.argument, evaluate=False)
+        return sp.Piecewise((1, sp.Rel(self.argument, 0, self.mark)), (0, True))
+
+    def position_at(self, argument: Any) -> Any:
+        return compared(argument, self.mark, 0.0) * 1.0 if self.mark else np.floor(argument)
+
+    def level(self, position: Any, other: Any) -> Any:
+        """The argument's value where it leaves `position` for the side of `other`."""
+        return 0.0 if self.mark else position + (other > position)
+
+
+class Switched:
+    def __init__(self, system: System) -> None:
+        moving, found = {TIME, *system.states}, dict[tuple[Expression, str], Expression]()
+        self.definitions: dict[Expression, Expression] = {}
+        """With each switch's position as a symbol."""
+
+        def moves(node: Expression) -> bool:
+            return not moving.isdisjoint(symbols_in(node))
+
+        def define(name: Expression, value: Expression) -> Expression:
+            self.definitions[name] = value
+            moving.update([name] * moves(value))
+            return name
+
+        @cache
+        def switch(argument: Expression, mark: str) -> Expression:
+            return found.setdefault((define(sp.Dummy(), argument), mark), sp.Dummy())
+
+        def either(a: Expression, mark: str, b: Expression) -> Expression:
+            a, b = define(sp.Dummy(), a), define(sp.Dummy(), b)
+            return sp.Piecewise((a, sp.Ne(switch(a - b, mark), 0)), (b, True))
+
+        @cache
+        def smooth(node: Expression) -> Expression:
+            if not node.args or not system.moves(node):
+                return node
+            parts = list(map(smooth, node.args))
+            if any(map(moves, parts)):
+                if node.is_Relational and node.rel_op not in ("==", "!="):
+                    return sp.Ne(switch(parts[0] - parts[1], node.rel_op), 0)
+                if isinstance(node, sp.floor):
+                    return switch(parts[0], "")
+                if isinstance(node, sp.Abs):
+                    return parts[0] * (2 * switch(parts[0], ">=") - 1)
+                if isinstance(node, (sp.Max, sp.Min)):
+                    mark = ">=" if isinstance(node, sp.Max) else "<="
+                    return reduce(lambda a, b: either(a, mark, b), parts)
+            return rebuilt(node, parts)
+
+        for name, value in system.definitions:
+            define(name, smooth(value))
+        slopes = dict(zip(system.states, map(smooth, system.slopes), strict=True))
+        self.smooth = System.of(slopes, self.definitions, system.observed)
+        kept = tuple((name, value) for name, value in self.definitions.items() if name in moving)
+        whole = System(system.states, self.smooth.slopes, kept, system.observed)
+        follows_states = whole.rests_on(system.states)
+        terms, _ = whole.linear_terms([argument for argument, _ in found], [TIME])
+        self.switches = [
+            Switch(position, argument, mark, follows_states(argument), own is not None)
+            for ((argument, mark), position), own in zip(found.items(), terms, strict=True)
+        ]
+        self.features = _features(whole)
+        """The formulas of time that could rise and fall between two steps of a solver."""
+        own = [*system.slopes, *dict(system.definitions).values()]
+        self.constants = {s: s for e in own for s in symbols_in(e) if s not in system.moving}
+
+
+def _features(system: System) -> list[Expression]:
+    follows_time = system.rests_on([TIME])
+    own = [*system.slopes, *dict(system.definitions).values()]
+    nodes = dict.fromkeys(n for e in own for n in sp.preorder_traversal(e) if follows_time(n))
+    powers = [node for node in nodes if node.is_Pow and node.exp.is_Number and node.exp > 0]
+    affine, _ = system.linear_terms([node.base for node in powers], [TIME])
+    gentle = {node for node, terms in zip(powers, affine, strict=True) if terms is not None}
+    return [
+        node
+        for node in nodes
+        if (node.is_Pow and node not in gentle)
+        or (node.is_Mul and sum(map(follows_time, node.args)) > 1)
+        or (isinstance(node, sp.Function) and not isinstance(node, (sp.Piecewise, sp.log)))
+    ]

@@ -27,22 +27,29 @@ class Primitive:
     in_digits: Callable[[Any], Any]
     turns: tuple[float, float] | None = None
     """A point where it turns or has a pole, and their spacing. It is monotone between them."""
+    domain: tuple[float, float] = (-math.inf, math.inf)
 
 
 PRIMITIVES = {
     primitive.symbolic.__name__: primitive
     for primitive in (
         Primitive(sp.exp, "numpy.exp", mp.exp),
-        Primitive(sp.log, "numpy.log", mp.log),
+        Primitive(sp.log, "numpy.log", mp.log, domain=(0, math.inf)),
         Primitive(sp.sin, "numpy.sin", mp.sin, (math.pi / 2, math.pi)),
         Primitive(sp.cos, "numpy.cos", mp.cos, (0.0, math.pi)),
         Primitive(sp.tan, "numpy.tan", mp.tan, (math.pi / 2, math.pi)),
         Primitive(sp.tanh, "numpy.tanh", mp.tanh),
         Primitive(sp.atan, "numpy.arctan", mp.atan),
-        Primitive(sp.acos, "numpy.arccos", mp.acos),
+        Primitive(sp.acos, "numpy.arccos", mp.acos, domain=(-1, 1)),
         Primitive(sp.floor, "numpy.floor", mp.floor),
         Primitive(sp.erf, "scipy.special.erf", mp.erf),
-        Primitive(sp.loggamma, "scipy.special.gammaln", mp.loggamma, (1.4616321449683623, 1e300)),
+        Primitive(
+            sp.loggamma,
+            "scipy.special.gammaln",
+            mp.loggamma,
+            (1.4616321449683623, 1e300),
+            (0, math.inf),
+        ),
         Primitive(LogPhi, "scipy.special.log_ndtr", lambda x: mp.log(mp.ncdf(x))),
     )
 }

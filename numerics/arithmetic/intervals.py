@@ -31,13 +31,15 @@ class Interval(NDArrayOperatorsMixin):
     def applied(self, name: str, *_: Any) -> "Interval":
         if name == "sqrt":
             return _power(self, Interval(0.5, 0.5))
-        points = [self.low, self.high]
+        least, most = PRIMITIVES[name].domain
+        points = [np.maximum(self.low, least), np.minimum(self.high, most)]
         if turns := PRIMITIVES[name].turns:
             first, spacing = turns
             following = first + spacing * np.ceil((self.low - first) / spacing)
             beside = following * (1 - _BESIDE), following * (1 + _BESIDE), following + spacing
-            points += [np.clip(point, self.low, self.high) for point in beside]
-        return _spanning(*map(in_floats(name), points))
+            points += [np.clip(point, points[0], points[1]) for point in beside]
+        is_outside = np.where((self.high < least) | (self.low > most), np.nan, 0)
+        return _spanning(*map(in_floats(name), points)) + is_outside
 
     def __array_ufunc__(self, function: Any, method: str, *values: Any, **options: Any) -> Any:
         name, a, b = function.__name__, Interval.of(values[0]), Interval.of(values[-1])

@@ -75,6 +75,13 @@ class Resolution:
     def __init__(self, features: Sequence[Expression], span: Floats) -> None:
         self.features, self.finest, self.width = features, _FINEST * span, span
         self.peaks: list[Any] = [0.0] * len(features)
+        self.positions: Sequence[Any] = ()
+
+    def follow(self, positions: Sequence[Any]) -> None:
+        """How large a formula was says nothing once a switch has moved: it may have been off."""
+        for old, new in zip(self.positions, positions, strict=False):
+            self.peaks = [np.where(old == new, peak, 0.0) for peak in self.peaks]
+        self.positions = positions
 
     def reach(self, at: AtTime, low: Floats, high: Floats) -> tuple[Floats, float]:
         """The end, and how many times over a formula may change by its own size until then."""

@@ -146,7 +146,8 @@ class _Problem:
         return self._slopes(0.0, self.initial)
 
     @cached_property
-    def floors(self) -> Floats:
+    def sizes(self) -> Floats:
+        """Each state's scale, as (states, lanes)."""
         sizes, gains = np.abs(self.initial[0]), np.abs(self.first_slopes[0])
         gains = np.where(np.isfinite(gains), gains, 0)
         largest = sizes.max(axis=0)
@@ -157,10 +158,19 @@ class _Problem:
         largest = np.where(largest > 1e-250, largest, 1e-250)
         # A stiff system's first slope says little of how far it will go, unless it starts empty.
         gains = np.minimum(gains, np.maximum(largest, _LEAST_SIZE * gains.max(axis=0)))
-        sizes = np.maximum(np.maximum(sizes, gains), _LEAST_SIZE * largest)
-        floors = np.repeat(_LOOSE_FLOOR * sizes[None], len(self.keys), axis=0)
-        floors[0] = self.odes.floors * sizes
+        return np.asarray(np.maximum(np.maximum(sizes, gains), _LEAST_SIZE * largest))
+
+    @cached_property
+    def floors(self) -> Floats:
+        floors = np.repeat(_LOOSE_FLOOR * self.sizes[None], len(self.keys), axis=0)
+        floors[0] = self.odes.floors * self.sizes
         return floors
+
+    @cached_property
+    def noise(self) -> Floats:
+        """How far from 0 the solver's errors may put an amount that has decayed to nothing."""
+        fed = _LEAST_SIZE * self.sizes.max(axis=0)
+        return _NOISE * self.span.accuracy * np.maximum(self.floors[0], fed)
 
     def solved(self) -> Floats:
         final, odes = self.initial.copy(), self.odes
@@ -194,7 +204,7 @@ class _Problem:
                     final[:, :, own] = np.nan if found is None else found
         # An amount that has decayed to nothing must not come out just below it.
         values = final[0]
-        values[(values < 0) & (values > -_NOISE * self.span.accuracy * self.floors[0])] = 0
+        values[(values < 0) & (values > -self.noise)] = 0
         return final
 
     @cached_property
@@ -225,7 +235,7 @@ class _Problem:
         amounts = np.repeat(self.initial[None], len(shares), axis=0)
         amounts[..., lanes] = found
         slopes = np.nan_to_num(list(map(self._slopes, shares, amounts)), posinf=0, neginf=0)
-        noise = _NOISE * self.span.accuracy * (self.floors + np.abs(amounts) / 10)
+        noise = self.noise + _NOISE / 10 * self.span.accuracy * np.abs(amounts)
         arrays = (
             part[:, 0].swapaxes(0, 1).reshape(n, len(shares), *self.shape)
             for part in (amounts, slopes, noise)
@@ -289,7 +299,7 @@ class _Batch:
     def _result(self, flat: Floats) -> Floats:
         final = self._unpacked(flat)
         if self.was_clamped:
-            noise = _NOISE * self._unpacked(self.absolute)
+            noise = self.problem.noise[:, self.lanes]
             tidy = self._packed(np.where(np.abs(final) < noise, 0, final))
             slopes = self._unpacked(self._slopes(1.0, tidy, self.by_lane)[0])
             self.has_failed |= ~np.isfinite(slopes[0]).all(axis=0)

@@ -103,6 +103,7 @@ class _Walk:
     def advance(self) -> Value:
         """Over one piece, whose length it returns."""
         self._set(self.timed)
+        self.resolution.follow([self.positions[own.position] for own in self.system.switches])
         low = value_of(self.now) + self.zeros
         high = low + value_of(self.left)
         at_time = partial(self._at, self.plain, amounts=list(map(value_of, self.amounts)))
@@ -117,7 +118,7 @@ class _Walk:
                 causes.append((switch, root))
                 end = np.where(root < np.minimum(end, high - self.tiny), root, end)
             if self.system.features:
-                end, changes = self.resolution.reach(at_time, low, end)
+                end, changes = self.resolution.reach(at_time, low + self.tiny * (low != 0), end)
         piece = self._piece(end - low, changes)
         moved: list[tuple[Switch, Any, Floats]] = []
         if self.watched and (end > low).any():

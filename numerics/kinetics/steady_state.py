@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -140,7 +141,8 @@ def _newton(
     n = len(start)
     x = np.stack(np.broadcast_arrays(*cycled(cycled(start, is_live), is_live), is_live)[:n], -1)
     is_live, eye = np.broadcast_to(is_live, x.shape[:-1]), np.eye(n)
-    limit, inverse = _BOUNDLESS * np.abs(x).max(axis=-1), np.zeros((*x.shape, n))
+    largest = reduce(np.maximum, map(np.abs, start), np.abs(x).max(axis=-1))
+    limit, inverse = _BOUNDLESS * largest, np.zeros((*x.shape, n))
     for turn in range(_MOST_STEPS):
         found = cycled([Jet(x[..., i], {i: 1.0}, None) for i in range(n)], is_live)
         after, kept = np.empty(x.shape), np.zeros(inverse.shape)
@@ -160,7 +162,7 @@ def _newton(
         step = np.einsum("...ij,...j->...i", own, after - x)
         new = after + np.einsum("...ij,...j->...i", kept, step)
         new = np.where((x >= 0) & (after >= 0), np.maximum(new, after / 10), new)
-        scale = np.abs(x) + 1e-6 * np.abs(x).max(axis=-1, keepdims=True)
+        scale = np.abs(x) + 1e-6 * np.maximum(np.abs(x).max(axis=-1), largest)[..., None]
         is_settled = (np.abs(new - x) <= np.sqrt(accuracy) / 10 * scale).all(axis=-1)
         is_settled &= damping[..., 0, 0] <= np.maximum(-1e-4 * growth, 100 * accuracy)
         x = np.where(is_lost[..., None], np.nan, np.where(is_live[..., None], new, x))

@@ -1,5 +1,6 @@
 """What a user gives for a model's parts, as plain SymPy expressions."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from functools import lru_cache
@@ -45,7 +46,7 @@ def plain_expression(value: Any, what: str) -> Expression:
 def _plain(value: Expression) -> Expression:
     changes = {}
     for node in sp.preorder_traversal(value):
-        if not is_supported(node):
+        if not is_supported(node) or (node.is_Float and not math.isfinite(node)):
             raise InputError(f"holds {node}, which a model cannot use")
         if node.is_Float:
             changes[node] = sp.Rational(repr(float(node)))

@@ -245,6 +245,8 @@ class Model:
             every[state] *= is_on(state)
         used = [*self.observables, *self.dosing_expressions, *self.initial.values()]
         used += expressions_in(self.calls)
+        if self.calls:  # a dose into any state may have a call, which changes later ones
+            used += [k for k in self.odes if self.switched.get(k, True) or not self.is_fed(k)]
         needed: list[Expression] = []
         while True:
             inputs = self.inputs_of([*used, *(every[state] for state in needed)])

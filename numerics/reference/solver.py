@@ -228,7 +228,7 @@ class Solver:
         scope = scope.with_values({is_on(state): mp.mpf(on) for state, on in self.is_on.items()})
         for kind, is_own in ((records.starts_steady[row], False), (records.steady[row], True)):
             if kind:
-                self._clear(own * (kind == 1))
+                self._clear(own if kind == 1 else [])
                 start = [
                     a if kind == 1 or i in self.kinetics.settling else 0
                     for i, a in enumerate(initial)

@@ -19,7 +19,7 @@ from etaproof.numerics.model.dataset_checks import DATE_COLUMNS, KIND_COLUMNS
 from etaproof.numerics.model.expressions import column_and_text, has_text
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Table
-from etaproof.readers.tables import Sheet
+from etaproof.readers.tables import CELL_ERROR, Sheet
 
 LARGEST_FILE = 500_000_000
 MISSING = frozenset(["", ".", "na", "nan", "n/a", "none", "<na>"])
@@ -198,7 +198,11 @@ def _first_lines(lines: Sequence[int], texts: Sequence[str]) -> dict[str, int]:
 def _ids(sheet: Sheet, lines: Sequence[int], texts: Sequence[str]) -> list[str]:
     first_lines = _first_lines(lines, texts)
     labels = {text: subject_label(sheet.label(line, text)) for text, line in first_lines.items()}
-    for text in (text for text, label in labels.items() if label.lower() in MISSING):
+    for text in (
+        text
+        for text, label in labels.items()
+        if label.lower() in MISSING or CELL_ERROR.fullmatch(label)
+    ):
         raise sheet.error(first_lines[text], "ID is missing")
     return [labels[text] for text in texts]
 

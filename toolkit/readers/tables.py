@@ -11,7 +11,7 @@ from etaproof.derivations.errors import InputError
 NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?")
 NO_LABELS = ("", "total", "sum", "mean", "average")
 """In a column of IDs or names, these show a gap or a row of totals."""
-_CELL_ERROR = re.compile(r"#(N/?[AVDB]|[\w/¡¿ ]{3,14}[!?]|#+)")
+CELL_ERROR = re.compile(r"#(N/?[AVDB]|[\w/¡¿ ]{3,14}[!?]|#+)")
 """A spreadsheet's, in any language. It begins a row of data, and no comment."""
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 50  # lines
@@ -64,7 +64,7 @@ class Sheet:
             line = self.header_line + count
             if not any(cells) or (
                 cells[0].startswith(("#", "```"))
-                and not (_CELL_ERROR.fullmatch(cells[0].strip()) and self._holds_numbers(cells[1:]))
+                and not (CELL_ERROR.fullmatch(cells[0].strip()) and self._holds_numbers(cells[1:]))
             ):
                 continue
             if len(cells) != width:

@@ -77,11 +77,13 @@ def test_an_eta_on_lag_or_bioavailability_alone_moves(dosing, curve):
     assert abs(found.eta.item()) > 0.1
 
 
-def test_a_mode_at_a_kink_is_marked_and_not_returned():
-    found = one(-sp.Abs(eta - 0.2), 1, ErrorModel(additive=0.01), 1)
-    assert not found.converged[0]
-    assert np.isnan([found.eta.item(), found.cov.item(), found.objective.item()]).all()
-    assert found.reached.item() == pytest.approx(0.2, abs=1e-6)
+def test_without_any_variance_the_etas_are_zero_and_the_objective_is_that_of_the_data():
+    found = one(3 + eta, 0, ErrorModel(additive=4), 5)
+    assert (found.converged[0], found.eta.item(), found.cov.item()) == (True, 0, 0)
+    assert found.objective.item() == pytest.approx(math.log(4) + 1)
+    assert found.conditional(draws=2).objective.item() == pytest.approx(math.log(4) + 1)
+    assert found.predictions().high.item() == pytest.approx(3)
+    assert float(found.confirm(1).deviance) == pytest.approx(math.log(4) + 1)
 
 
 def test_the_objectives_constant():

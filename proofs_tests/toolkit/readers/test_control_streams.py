@@ -287,7 +287,9 @@ def test_m3_by_f_flag_is_the_censored_likelihood(written):
 def test_etas_that_exit_refuses_are_no_modes(written):
     body = "$PRED\nIF (ETA(1)<-1) EXIT 1 100\nY=ETA(1)**2-.3*ETA(1)+EPS(1)\n$OMEGA 1\n$SIGMA .01"
     found = estimate(written(body, "1,4\n", "ID DV"))
-    assert (found.eta.item() > 2, found.other_modes) == (True, {})
+    assert found.eta.item() > 2
+    # The mode near -1.85 is cut off, which leaves the edge as the lowest point on that side.
+    assert [mode.eta.item() for mode in found.other_modes[0]] == pytest.approx([-1])
 
 
 @pytest.mark.parametrize(
@@ -297,9 +299,6 @@ def test_etas_that_exit_refuses_are_no_modes(written):
         ("Y=(ETA(1)+", "line 5: .* is no statement"),
         ("Y=THETA(4)+EPS(1)", r"line 5: THETA\(4\) has no value"),
         ("IF (X>0) THEN\nY=1", "line 6: an IF is never closed"),
-        ("S=S+ETA(1)\nY=S+EPS(1)", "line 5: S depends on an eta and is carried"),
-        ("IF (NEWIND<2) OLD=0\nY=ETA(1)-OLD+EPS(1)\nOLD=ETA(1)", "line 5: OLD depends on an eta"),
-        ("DOWHILE (X>0)\nENDDO", "line 5: DOWHILE"),
         ("YLO=0\nY=EPS(1)", "line 5: setting YLO"),
         ("Y=" + "(" * 80 + "1" + "+1)" * 80, "line 5: .*nested"),
         ("Y=9**9**9**9", "line 5: .*too large"),

@@ -99,8 +99,30 @@ def with_column(name, value, row=1):
         (with_column("CMT", 3), "CMT must be from 1 to 2"),
         (with_column("RATE", -2), "the model gives no duration"),
         (with_column("ADDL", 3), "need a positive II"),
-        (with_column("SS", 2), "SS must be a whole number from 0 to 1"),
-        (with_column("DUR", 2), "DUR is not supported"),
+        (with_column("SS", 4), "SS must be a whole number from 0 to 3"),
+        (with_column("DUR", -2), "DUR is negative"),
+        (lambda text: with_column("RATE", 9)(with_column("TINF", 2)(text)), "RATE and TINF contra"),
+        (with_column("SS", 1, 2), "line 3 .* this is no dose"),
+        (swap("1,0,300,.,1", "1,0,.,.,1"), "line 2 .* AMT is missing"),
+        (
+            lambda text: with_column("MDV", 0)(text).replace("1,0,300,.", "1,0,300,2"),
+            "line 2 .* its own record",
+        ),
+        (
+            lambda text: with_column("CENS", 1, 2)(text).replace("4.9", "."),
+            "line 3 .* hold the limit",
+        ),
+        (
+            lambda text: with_column("ADDL", 3)(text).replace("1,0,300,.,1", "1,0,.,.,."),
+            "line 2 .* but no AMT",
+        ),
+        (lambda text: text.replace("AMT", "DOSE").replace("EVID", "E"), "no dose, so depot stays"),
+        (
+            lambda text: with_column("YTYPE", "pd", 2)(text).replace("82,0", "82,pk"),
+            "differ in YTYPE",
+        ),
+        (lambda text: with_column("DAT2", "2020-01-02", 4)(text), "line 5 .* DAT2 changes"),
+        (swap("\n1,0,300", "\n#N/A,0,300"), "line 2: ID is missing"),
         (lambda text: with_column("DVID", 1, 2)(text).replace("82,0", "82,2"), "differ in DVID"),
         (lambda text: text.splitlines()[0], "no records"),
         (lambda text: "", "no header"),
@@ -135,6 +157,11 @@ def test_a_bad_record_is_refused_with_its_line(files, data, message):
             swap("[error]\nadditive = 0.01", "[dosing.depot]\nlag = 0.7\n[error]"),
             r"line 3 \(subject 1\): the residual variance is zero",
         ),
+        (swap("[error]", "[dosing.depot]\nduration = 1\n[error]"), "line 2 .* no record uses it"),
+        (swap("format = 1", 'format = 1\nrules = "saem"'), "rules must be one of"),
+        (swap("1.2 * exp(eta_ka)", "1 + 'M'"), "line 11: text can only be compared"),
+        (swap("1.2 * exp(eta_ka)", "if(WT == 'heavy', 1, 2)"), 'no record has WT "heavy"'),
+        (swap("1.2 * exp(eta_ka)", "mod(" * 40 + "WT" + ", 3)" * 40), "line 11: .* too long"),
         (swap('data = "oral.csv"', ""), "there are no data"),
     ],
 )
@@ -177,8 +204,8 @@ def test_the_command_prints_json_and_keeps_ids_as_text(files, cli, tmp_path):
 
 
 def test_a_subject_that_did_not_converge_makes_the_status_3(cli, tmp_path):
-    text = 'format = 1\nprediction = "-abs(e - 0.2)"\n[omega]\ne = 1\n[error]\nadditive = 0.01\n'
-    (tmp_path / "kink.toml").write_text(text)
+    text = 'format = 1\nprediction = "1"\n[omega]\ne = 1\n[error]\nvariance = "exp(-e^4)"\n'
+    (tmp_path / "endless.toml").write_text(text)  # the objective falls without bound
     (tmp_path / "d.csv").write_text("ID,DV\n7,1\n")
-    done = cli("estimate", "kink.toml", "--data", "d.csv", "--json")
+    done = cli("estimate", "endless.toml", "--data", "d.csv", "--json")
     assert (done.returncode, json.loads(done.stdout)["subjects"][0]["eta"]) == (3, [None])

@@ -103,7 +103,10 @@ def at(step, part="prediction", eta=(0.0, 0.0)):
     assert step.fits, step.obstacle
     (fit,) = step.fits
     found = at_observations(
-        Objective(fit.model), fit.records, np.array([eta]), [getattr(fit.model, part)]
+        Objective(fit.model),
+        fit.records,
+        np.array([eta]),
+        [getattr(*fit.model.endpoints.values(), part)],
     )
     return found[0, fit.records.observed]
 

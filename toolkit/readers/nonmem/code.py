@@ -75,6 +75,8 @@ class Code:
         self.program, self.block, self.declared = Program(self._held), "", declared_in(problem)
         self.program.current |= dict.fromkeys(("F_FLAG", "exit"), sp.S.Zero)
         self.longest, self.is_cut_short, self._statements_run = longest, False, 0
+        self._unsure_turns = 0
+        """Of the loops that are being read, those in a turn that the data may never reach."""
         self.amounts: list[Expression] = []
         """The last is the output compartment's."""
         self.after_pk: dict[str, Expression] = {}
@@ -159,7 +161,9 @@ class Code:
                     changed = (k for k, value in program.current.items() if value != first.get(k))
                     program.current |= dict.fromkeys(changed, program.no_value)
                     break
+            self._unsure_turns += bool(ends)
             self._run(body or [(place, "PRINT")])
+            self._unsure_turns -= bool(ends)
             program.place = place
         program.merge([*ends, (sp.true, dict(program.current))])
 
@@ -311,6 +315,8 @@ class Code:
         if max(indices) > len(arrays[name].value) or len(indices) > 1 + (
             name in ("OMEGA", "SIGMA")
         ):
+            if self._unsure_turns:
+                return self.program.no_value
             return self.program.obstacle(f"{label} has no value among the run's parameters")
         if name in ("ETA", "EPS", "ERR"):
             return eta(indices[0]) if name == "ETA" else self.epsilons[indices[0] - 1]

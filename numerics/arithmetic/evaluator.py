@@ -51,6 +51,7 @@ class Formulas:
 
     def _evaluated(self, node: Expression) -> Value:
         if node.is_Symbol:
+            # In order, and not by recursion: a chain of definitions may be thousands long.
             for name in in_order([node], self._definitions, self._known):
                 self._known[name] = self(self._definitions[name])
             return self._known[node]

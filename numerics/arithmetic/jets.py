@@ -97,10 +97,12 @@ def linear(change: Callable[..., Any], *values: Value) -> Value:
 
 
 def where(condition: Any, if_true: Value, if_false: Value) -> Value:
-    if np.all(condition):
-        return if_true
-    if not np.any(condition):
-        return if_false
+    if isinstance(condition, (bool, np.bool_)):
+        return if_true if condition else if_false
+    if isinstance(condition, np.ndarray):
+        count = np.count_nonzero(condition)
+        if count in (0, condition.size):
+            return if_true if count else if_false
     return linear(lambda a, b: np.where(condition, a, b), if_true, if_false)
 
 
@@ -157,14 +159,18 @@ def _accumulate(totals: dict[Any, Any], terms: Iterable[tuple[Any, Any]]) -> Non
         totals[key] = totals[key] + term if key in totals else term
 
 
+def _has_rows(part: Any) -> bool:
+    return isinstance(part, np.ndarray) and part.ndim == 2 and len(part) > 1
+
+
 def row(value: Value, index: int) -> Value:
     """Of (rows, lanes). One row, or a number, stands for every row."""
-    return linear(lambda p: p[index : index + 1] if np.ndim(p) == 2 and len(p) > 1 else p, value)
+    return linear(lambda p: p[index : index + 1] if _has_rows(p) else p, value)
 
 
 def rows_at(value: Value, indices: Any) -> Value:
     """Each lane's own rows, where `indices` is (any rows, lanes)."""
-    if all(np.ndim(p) < 2 or len(p) == 1 for p in parts_of(value).values()):
+    if not any(map(_has_rows, parts_of(value).values())):
         return value
     if not np.ndim(indices):
         return row(value, int(indices))
@@ -172,7 +178,7 @@ def rows_at(value: Value, indices: Any) -> Value:
     places = np.asarray(indices, dtype=np.intp) * lanes + np.arange(lanes)
 
     def taken(part: Any) -> Any:
-        if np.ndim(part) < 2 or len(part) == 1:
+        if not _has_rows(part):
             return part
         return np.broadcast_to(part, (len(part), lanes)).take(places)
 
@@ -196,4 +202,6 @@ def stacked(values: Sequence[Value], heights: Sequence[int], lanes: int) -> Valu
 
 def is_nothing(value: Value) -> bool:
     """Zero everywhere, and so are its derivatives."""
-    return not any(np.any(part) for part in parts_of(value).values())
+    if type(value) is float:
+        return value == 0
+    return not any(map(np.count_nonzero, parts_of(value).values()))

@@ -122,10 +122,7 @@ class Wire(NDArrayOperatorsMixin):
         return others[0] if len(others) < len(values) else self.tape.record(name, *values)
 
     def __array_function__(self, function: Any, _: Any, values: Any, options: Any) -> Any:
-        # A condition may hold for some entries and not for others.
-        known = {"all": False, "any": True, "ndim": 1}
-        name = function.__name__
-        return known[name] if name in known else self.tape.record(name, *values)
+        return 1 if function is np.ndim else self.tape.record(function.__name__, *values)
 
 
 def numpy_calls(steps: Steps, registers: Floats) -> list[Callable[[], Any]]:

@@ -9,8 +9,8 @@ import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.jets import Value
+from etaproof.numerics.gaussian.elimination import eliminate
 from etaproof.numerics.inference.objective import Objective
-from etaproof.numerics.inference.search import inverted
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.endpoints import Endpoint, Observations
 from etaproof.numerics.model.layout import Layout, layouts
@@ -49,10 +49,15 @@ class Points:
 def gaussian_of(problem: Objective, information: Floats) -> tuple[Floats, Floats]:
     """From the data's information (subjects, d, d): the covariance C, and log|Ω| − log|C|."""
     precision = problem.whitened(np.moveaxis(information, 0, -1))
-    inverse = inverted(precision, np.zeros(precision.shape[1:]))
-    with np.errstate(invalid="ignore"):
-        cov = np.moveaxis(problem.root @ np.tensordot(problem.root, inverse.matrix, 1), -1, 0)
-        return (cov + cov.mT) / 2, inverse.log_determinant
+    r, count = len(precision), len(information)
+    work = np.zeros((2 * r, 2 * r, count))
+    work[:r, :r], work[range(r), range(r, 2 * r)] = precision, 1
+    with np.errstate(all="ignore"):
+        eliminate(work, r, count, np.empty((r, count)), np.empty(count), np.ones(count, dtype=bool))
+        inverse, upper = -work[r:, r:], np.triu_indices(r, 1)
+        inverse[upper[::-1]] = inverse[upper]
+        cov = np.moveaxis(problem.root @ np.tensordot(problem.root, inverse, 1), -1, 0)
+        return (cov + cov.mT) / 2, np.log(work[range(r), range(r)]).sum(axis=0)
 
 
 def at_points(problem: Objective, records: Records, eta: Floats) -> Points:

@@ -32,8 +32,10 @@ from etaproof.numerics.results import DEFINITIONS
 FINEST = 5e-9
 """The relative tolerance of an integrator, where a result depends on it."""
 _ROUGHEST = 1e-3  # enough to tell whether a model has a value
-_ENTRIES = 18_000  # of one array at a time, so that the work stays in cache
+_ENTRIES = 24_000  # of one array at a time, so that the work stays in cache
+_MOST_ENTRIES = 1_800_000
 _LEAST_SUBJECTS = 400  # with fewer, the time goes to Python and not to arithmetic
+_WORKING_BYTES = 24_000_000
 _MOST_NUMBERS = 20_000_000  # in all the amounts and their derivatives, which bounds the memory
 
 
@@ -48,6 +50,9 @@ class Local:
 
 class Objective:
     def __init__(self, model: Model) -> None:
+        # glibc keeps freed memory up to twice the largest block that it has freed. Without this
+        # one, it would hand back each piece's arrays and fault them in again: a third of the time.
+        np.empty(_WORKING_BYTES, dtype=np.uint8)
         self.model = model
         self.free = np.flatnonzero(model.omega.diagonal() > 0)
         root = (
@@ -117,7 +122,7 @@ class Objective:
         height = layout.height
         if (shared := self.model.shared_errors) and shared.between_groups:
             height *= len(layout.samples)
-        size = max(_ENTRIES // height, min(_LEAST_SUBJECTS, 100 * _ENTRIES // height), 1)
+        size = max(_ENTRIES // height, min(_LEAST_SUBJECTS, _MOST_ENTRIES // height), 1)
         size = max(1, min(size, _MOST_NUMBERS // (height * self._numbers)))
         size = -(-len(subjects) // max(1, round(len(subjects) / size)))
         for first in range(0, len(subjects), size or 1):
@@ -145,10 +150,14 @@ class Objective:
         shape = samples.time.shape
         # A sample's own term counts once, less once for each block that holds it.
         weight = np.isfinite(samples.offset) * 1.0 if np.ndim(samples.offset) else 1.0
-        weight = weight - sum(block.counts(shape) for block in blocks)
+        for block in blocks:
+            weight = weight - block.counts(shape)
 
         def total(*factors: Any) -> Floats:
-            whole = [x if np.shape(x) == shape else np.broadcast_to(x, shape) for x in factors]
+            whole = [
+                x if getattr(x, "shape", None) == shape else np.broadcast_to(x, shape)
+                for x in factors
+            ]
             return np.asarray(
                 np.einsum("ij,ij->j", *whole) if len(whole) > 1 else whole[0].sum(axis=0)
             )

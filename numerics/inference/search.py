@@ -40,29 +40,19 @@ class Ends:
         return Ends(self.subjects[which], self.u[:, which], self.value[which])
 
 
-@dataclass
-class Inverse:
-    """Of precisions (r, r, lanes), with the solution for one right side."""
-
-    matrix: Floats
-    solution: Floats
-    log_determinant: Floats
-    """Of the precision."""
-    is_definite: Flags
-
-
-def inverted(precision: Floats, right: Floats) -> Inverse:
-    r, count = right.shape
-    work, is_definite = np.zeros((2 * r, 2 * r + 1, count)), np.ones(count, dtype=bool)
-    work[:r, :r], work[:r, 2 * r], work[range(r), range(r, 2 * r)] = precision, right, 1
+def _newton_step(precision: Floats, slope: Floats) -> tuple[Floats, Flags]:
+    """For precisions (r, r, lanes), and whether each is positive definite."""
+    r, count = slope.shape
+    work, is_definite = np.empty((r, r + 1, count)), np.ones(count, dtype=bool)
+    work[:, :r], work[:, r] = precision, -slope
     with np.errstate(all="ignore"):
         eliminate(work, r, count, np.empty((r, count)), np.empty(count), is_definite)
-        log_determinant = np.log(work[range(r), range(r)]).sum(axis=0)
-    upper = np.triu_indices(r, 1)
-    matrix = -work[r:, r : 2 * r]
-    matrix[upper[::-1]] = matrix[upper]
-    is_definite &= np.isfinite(log_determinant) & np.isfinite(work[r:, 2 * r]).all(axis=0)
-    return Inverse(matrix, -work[r:, 2 * r], log_determinant, is_definite)
+        step = work[:, r]
+        for k in reversed(range(r)):
+            for j in range(k + 1, r):
+                step[k] -= work[k, j] * step[j]
+            step[k] /= np.sqrt(work[k, k])
+    return step, is_definite & np.isfinite(step.sum(axis=0))
 
 
 def default_starts(rank: int) -> int:
@@ -155,8 +145,9 @@ class Search:
     def _at(self, ends: Ends) -> "Examined":
         local = self.objective(self.layout, ends.subjects, self.root @ ends.u, 2)
         precision = self.objective.whitened(local.informations["hessian"])
-        newton = inverted(precision, ends.u + self.root.T @ local.gradient)
-        step = np.where(newton.is_definite, np.abs(newton.solution).max(axis=0, initial=0), np.inf)
+        newton, is_definite = _newton_step(precision, ends.u + self.root.T @ local.gradient)
+        is_sound = is_definite & np.isfinite(local.deviance)
+        step = np.where(is_sound, np.abs(newton).max(axis=0, initial=0), np.inf)
         value = local.deviance + (ends.u**2).sum(axis=0)
         return Examined(
             Ends(ends.subjects, ends.u, value),
@@ -179,7 +170,8 @@ class Search:
             length = np.abs(step).max(axis=0)
             order = 2 if is_polish or order == 2 or self._is_scored(turn, length) else 1
             moved = u + step * np.minimum(1, reach / np.maximum(length, 1e-300))
-            accuracy = FINEST if is_polish else _accuracy(length if turn else length + 1, order)
+            is_rough = not (is_polish or self.objective.is_exact)
+            accuracy = _accuracy(length if turn else length + 1, order) if is_rough else FINEST
             local = self.objective(self.layout, subjects[live], self.root @ moved, order, accuracy)
             new_value = local.deviance + (moved**2).sum(axis=0)
             new_step, is_newton = self._step(local, moved, order)
@@ -187,11 +179,7 @@ class Search:
             noise = (1e-12 + (0 if self.objective.is_exact else 1e3 * max(accuracy, roughness))) * (
                 np.abs(new_value) + self.layout.height
             )
-            accepted = (
-                (new_value <= value + noise)
-                & np.isfinite(new_step).all(axis=0)
-                & np.isfinite(new_value)
-            )
+            accepted = (new_value <= value + noise) & np.isfinite(new_value + new_step.sum(axis=0))
             taken, roughness = np.minimum(length, reach), accuracy
             reach = np.where(
                 accepted, np.maximum(reach, np.minimum(2 * taken, 2 * _FIRST_REACH)), taken / 4
@@ -204,16 +192,13 @@ class Search:
             if known is not None:
                 joins = known.attracts(subjects[live], u + step, value)
                 value, done = np.where(joins, np.inf, value), done | joins
-            if done.any() or turn == _MOST_STEPS - 1:
-                ends.u[:, live], ends.value[live] = u + step * arrived, value
-                keep = np.flatnonzero(~done)
-                live, u, step, value, reach = (
-                    live[keep],
-                    u[:, keep],
-                    step[:, keep],
-                    value[keep],
-                    reach[keep],
-                )
+            done |= turn == _MOST_STEPS - 1
+            if done.any():
+                over, keep = np.flatnonzero(done), np.flatnonzero(~done)
+                ends.u[:, live[over]] = u.take(over, 1) + step.take(over, 1) * arrived[over]
+                ends.value[live[over]] = value[over]
+                live, value, reach = live[keep], value[keep], reach[keep]
+                u, step = u.take(keep, 1), step.take(keep, 1)
                 if not len(live):
                     break
         return ends
@@ -228,10 +213,9 @@ class Search:
     def _step(self, local: Local, u: Floats, order: int) -> tuple[Floats, Flags]:
         slope, whitened = u + self.root.T @ local.gradient, self.objective.whitened
         precision = whitened(local.informations["hessian" if order == 2 else "expected"])
-        newton = inverted(precision, slope)
-        step, is_newton = -newton.solution, newton.is_definite & (order == 2)
-        bent = np.flatnonzero(~newton.is_definite & np.isfinite(precision).all(axis=(0, 1)))
-        if order == 2 and len(bent):
+        step, is_definite = _newton_step(precision, slope)
+        bent = np.flatnonzero(~is_definite & (order == 2))
+        if len(bent := bent[np.isfinite(precision[:, :, bent]).all(axis=(0, 1))]):
             # Go downhill along each axis of the Hessian, and off any saddle by a real distance.
             values, vectors = np.linalg.eigh(precision[:, :, bent].T)
             along = np.einsum("lij,il->lj", vectors, slope[:, bent])
@@ -240,7 +224,7 @@ class Search:
                 values <= 0, np.maximum(sizes, 0.3 / np.sqrt(1 + np.abs(values))), sizes
             )
             step[:, bent] = np.einsum("lij,lj->il", vectors, -np.copysign(sizes, along))
-        return step, is_newton
+        return step, is_definite & (order == 2)
 
 
 def _accuracy(lengths: Floats, order: int) -> float:
@@ -264,8 +248,9 @@ class Examined:
         return self.step < 1
 
     def attracts(self, subjects: Indices, u: Floats, value: Floats) -> Flags:
-        gap = u - self.ends.u[:, subjects]
-        distance = np.einsum("il,ijl,jl->l", gap, self.precision[:, :, subjects], gap)
+        gap = u - self.ends.u.take(subjects, 1)
+        pull = np.einsum("ijl,jl->il", self.precision.take(subjects, 2), gap)
+        distance = np.einsum("il,il->l", gap, pull)
         is_above = value > self.ends.value[subjects] - 1e-6
         near: Flags = (distance < _SAME_BASIN) & is_above & self.converged[subjects]
         return near

@@ -38,11 +38,12 @@ class Rows:
 
     def columns(self, chosen: Indices) -> "Rows":
         def take(array: Any) -> Any:
-            if isinstance(array, dict):
-                return {name: take(values) for name, values in array.items()}
             return array.take(chosen, axis=1) if isinstance(array, np.ndarray) else array
 
-        return Rows(*map(take, vars(self).values())) if len(self) else self
+        if self is _NONE:
+            return self
+        named = ({k: take(v) for k, v in own.items()} for own in (self.covariates, self.data))
+        return Rows(take(self.time), take(self.offset), take(self.rank), *named)
 
 
 _NONE = Rows(np.zeros((0, 0)), 0.0, 0.0)

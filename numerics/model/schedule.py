@@ -226,7 +226,9 @@ def count_before(events: Events, keys: Any, ranks: Any) -> Any:
     if len(events) <= _FEW_EVENTS:
         passed = np.zeros(shape, dtype=np.intp)
         for key, rank in zip(*np.broadcast_arrays(events.key, events.rank), strict=True):
-            passed += (key < keys) | ((key == keys) & (rank < ranks) & np.isfinite(key))
+            passed += key < keys
+            if (is_tied := key == keys).any():
+                passed += is_tied & (rank < ranks) & np.isfinite(key)
         return passed
     heights = shape[0], len(events)
     both = [

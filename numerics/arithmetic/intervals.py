@@ -39,7 +39,7 @@ class Interval(NDArrayOperatorsMixin):
             beside = following * (1 - _BESIDE), following * (1 + _BESIDE), following + spacing
             points += [np.clip(point, points[0], points[1]) for point in beside]
         is_outside = np.where((self.high < least) | (self.low > most), np.nan, 0)
-        return _spanning(*map(in_floats(name), points)) + is_outside
+        return _spanning(*(in_floats(name)(point) + is_outside for point in points))
 
     def __array_ufunc__(self, function: Any, method: str, *values: Any, **options: Any) -> Any:
         name, a, b = function.__name__, Interval.of(values[0]), Interval.of(values[-1])

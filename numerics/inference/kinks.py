@@ -90,12 +90,11 @@ class KinkSearch:
 
     def _noise(self, points: _Points) -> Floats:
         share = 1e-12 if self.objective.is_exact else 100 * FINEST
-        return share * (np.abs(points.value) + self.layout.height)
+        return np.asarray(share * (np.abs(points.value) + self.layout.height))
 
     def _is_sound(self, points: _Points) -> Flags:
-        return np.isfinite(
-            points.value + points.slope.sum(axis=1) + points.hessian.sum(axis=(1, 2))
-        )
+        total = points.value + points.slope.sum(axis=1) + points.hessian.sum(axis=(1, 2))
+        return np.asarray(np.isfinite(total))
 
     def _look_across(
         self,
@@ -149,7 +148,7 @@ class KinkSearch:
             room = (
                 points.distances + bend - self.margin - np.minimum(_length(step), 0.1)[:, None] ** 3
             )
-            # The term that was added pulls toward the boundary itself, and so changes nothing there.
+            # The term that was added pulls toward the boundary, and so changes nothing on it.
             slope = points.slope + 100 * size[:, 0] * np.einsum("lmi,lm->li", holding, room)
             step, forces = _within(inverse, slope, normals, room)
             step /= np.maximum(_length(step), 1)[:, None]
@@ -161,7 +160,7 @@ class KinkSearch:
         local, eta = objective.empty(count, 2), root @ u.T
         near = [np.zeros((count, self.count, *[self.rank] * k)) for k in range(3)]
         for part, piece in objective.pieces(self.layout, subjects):
-            with boundaries.noted_in(found := []):
+            with boundaries.noted_in(found := list[Jet]()):
                 objective.fill(local, part, piece, objective.observations(piece, eta[:, part], 2))
             for whole, own in zip(near, self._nearest(found, piece.count), strict=True):
                 whole[part] = own
@@ -205,7 +204,7 @@ def _length(vectors: Floats) -> Floats:
 
 
 def _within(inverse: Floats, slope: Floats, normals: Floats, room: Floats) -> tuple[Floats, Floats]:
-    """The least of a quadratic where normals·step + room ≥ 0, by Hildreth's sweeps over the forces."""
+    """The least of a quadratic where normals·step + room ≥ 0, by Hildreth's method."""
     step, forces = -np.einsum("lij,lj->li", inverse, slope), np.zeros(room.shape)
     pushes = normals @ inverse
     stiffness = np.maximum((pushes * normals).sum(axis=-1), 1e-300)

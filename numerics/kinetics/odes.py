@@ -25,7 +25,7 @@ from etaproof.numerics.model.records import Indices
 
 _EXPLICIT_STEPS, _MOST_STEPS, _LONGEST_WAIT = 25, 10_000, 31
 _EXPLICIT_NUMBERS, _IMPLICIT_NUMBERS = 40_000, 600
-"""Of the states and derivatives that share their steps. More spare Python, and fewer spare steps."""
+"""Of the states and derivatives that share their steps. More spare Python; fewer spare steps."""
 _TIGHT_FLOOR, _LOOSE_FLOOR = 1e-6, 1e-2
 """Shares of a state's size at the start, below which its errors count as absolute."""
 _LEAST_SIZE = 1e-9  # of the subject's largest state, for one that starts at 0 and at rest
@@ -33,7 +33,7 @@ _MULTISTEP = 0.2  # VODE's errors add up to more than DOP853's, so it is asked f
 _NOISE = 100.0  # what a solver's error may come to, in its tolerances
 _PROBES = 0.01, 0.25, 0.5, 1.0
 _STRETCH = 10
-"""Time goes as this power of the solver's variable, where a slope starts at infinity like t^-0.9."""
+"""Time goes as this power of the solver's variable where a slope starts infinite, as t^-0.9."""
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class _Problem:
     def noise(self) -> Floats:
         """How far from 0 the solver's errors may put an amount that has decayed to nothing."""
         fed = _LEAST_SIZE * self.sizes.max(axis=0)
-        return _NOISE * self.span.accuracy * np.maximum(self.floors[0], fed)
+        return np.asarray(_NOISE * self.span.accuracy * np.maximum(self.floors[0], fed))
 
     def solved(self) -> Floats:
         final, odes = self.initial.copy(), self.odes

@@ -94,7 +94,7 @@ class RightSide:
         return None if steps is None else (compiled_tape.player(), steps)
 
     def __call__(self, share: float, states: Floats, by_lane: bool) -> tuple[Floats, bool]:
-        """The flat results, and whether all are finite. `by_lane` keeps a lane's numbers together."""
+        """The flat results, and whether all are finite. `by_lane` keeps each lane together."""
         results, registers = self.recording.results, self.registers
         if _spent[0] > _LOADING and (compiled := self._compiled):
             found = np.empty(self._size)

@@ -137,7 +137,7 @@ def _newton(
     is_live: Any,
     accuracy: float,
 ) -> tuple[Floats, Floats]:
-    """The fixed point (..., states) that repeated dosing leads to, and the inverse of I − Φ there."""
+    """The fixed point (..., states) that repeated dosing leads to, and (I − Φ)⁻¹ there."""
     n = len(start)
     x = np.stack(np.broadcast_arrays(*cycled(cycled(start, is_live), is_live), is_live)[:n], -1)
     is_live, eye = np.broadcast_to(is_live, x.shape[:-1]), np.eye(n)

@@ -6,6 +6,7 @@ end of an infusion and the next model time are all found on the way.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ from etaproof.numerics.model.schedule import (
     Schedule,
     count_before,
 )
-from etaproof.numerics.model.timeline import NEXT_COVARIATES
+from etaproof.numerics.model.timeline import NEXT_COVARIATES, TURN_OFF
 
 MOST_BETWEEN = 10_000
 """Model times and ends of infusions between two events."""
@@ -54,19 +55,13 @@ def values_at_samples(
         events = schedule.calls(lags)
         walk = _Walk(schedule, propagator, accuracy)
         history = [walk.take(events[turn], wanted, is_moved) for turn in range(len(events))]
-
-        def at(name: Any, key: Any, rank: Any) -> Value:
-            own = jets.stacked(
-                [values[name] for values in history], [1] * len(history), layout.count
-            )  # noqa: B023
-            return rows_at(own, np.maximum(count_before(events, key, rank) - 1, 0))  # noqa: B023
-
+        at = partial(_after_last_event, events, history, layout.count)
         if not is_moved:
             break
         key = doses.data["record time"] + doses.offset + 0 * doses.time
         found: Value = 0.0
         for number in range(len(model.slopes)):
-            own = at(number, key, doses.data["record"] + 1.1 * NEXT_COVARIATES)
+            own = at(number, key, doses.data["record"] + NEXT_COVARIATES + TURN_OFF / 2)
             found = where((doses.data["compartment"] == number) & np.isfinite(key), own, found)
         gaps = jets.parts_of(found - lags).values()
         lags = found
@@ -74,6 +69,13 @@ def values_at_samples(
             break
     last = np.maximum.accumulate(np.where(np.isfinite(samples.key), samples.key, -np.inf))
     return {name: at(name, last, samples.rank) for name in wanted}
+
+
+def _after_last_event(
+    events: Events, history: list[dict[Any, Value]], count: int, name: Any, key: Any, rank: Any
+) -> Value:
+    own = jets.stacked([values[name] for values in history], [1] * len(history), count)
+    return rows_at(own, np.maximum(count_before(events, key, rank) - 1, 0))
 
 
 @dataclass
@@ -217,7 +219,7 @@ class _Walk:
     def _reach(
         self, event: Events, has_call: Any, dose: Mapping[Any, Any]
     ) -> tuple[Values, Formulas]:
-        """Advances to the event, through any model times and ends of infusions. Returns its call."""
+        """Advances to the event, through model times and ends of infusions. Returns its call."""
         moves = np.isfinite(event.key) & (event.skipped == 0) & self.is_fresh
         target, covariates = where(moves, event.time, self.now), self._covariates()
         row, last = np.minimum(self.record, len(self.layout.regimes) - 1), self.layout.regimes.data
@@ -266,7 +268,7 @@ class _Walk:
     def _infusing(
         self, at: Formulas, moves: Any, until: Value
     ) -> tuple[list[Value], Value, list[Any]]:
-        """The rates into each state, the time until which they hold, and which infusions end then."""
+        """The rates into each state, until when they hold, and which infusions end then."""
         self.infusions = [own for own in self.infusions if np.any(value_of(own.left) > 0)]
         rates: list[Value] = [0.0] * len(self.states)
         ends: list[Any] = []

@@ -36,7 +36,7 @@ class Blocks:
     def counts(self, shape: tuple[int, ...]) -> Floats:
         """How many blocks each sample is in."""
         places = (self.members * shape[1] + np.arange(shape[1])[:, None])[self.members >= 0]
-        return np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape) * 1.0
+        return np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
 
     def correlate(self, scores: Floats) -> None:
         """Gives independent standard normal scores the blocks' correlations, in place."""

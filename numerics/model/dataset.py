@@ -17,8 +17,23 @@ from etaproof.numerics.model.model import Model, is_on
 from etaproof.numerics.model.records import Indices, Records, Table, latest, starts
 from etaproof.numerics.model.residuals import ENDPOINT
 
-EVENT_COLUMNS = ("TIME", "DV", "AMT", "EVID", "MDV", "CMT", "RATE", "II", "ADDL", "SS", "CENS")
-EVENT_COLUMNS += ("LIMIT", "DUR", "TINF", "L2")  # type: ignore[assignment]
+EVENT_COLUMNS = (
+    "TIME",
+    "DV",
+    "AMT",
+    "EVID",
+    "MDV",
+    "CMT",
+    "RATE",
+    "II",
+    "ADDL",
+    "SS",
+    "CENS",
+    "LIMIT",
+    "DUR",
+    "TINF",
+    "L2",
+)
 STARTS_STEADY = "STARTS.STEADY"
 """A column that only a tool's reader makes."""
 
@@ -81,7 +96,7 @@ def records_of(table: Table, model: Model, *, is_translated: bool = False) -> Re
     if model.odes:
         checks.require_doses(records, model, compartment)
     is_named = (is_dose | ((evid == 2) & (compartment > 0))) & ~records.turns_off
-    own = {ENDPOINT: _endpoints(records, model)} | {
+    own: dict[Expression, Any] = {ENDPOINT: _endpoints(records, model)} | {
         is_on(state): _status(records, model, state, is_named) for state in model.switched
     }
     records = replace(records, endpoint=own[ENDPOINT], covariates=covariates | own)

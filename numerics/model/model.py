@@ -284,9 +284,9 @@ class Model:
     @cached_property
     def shared_errors(self) -> SharedErrors | None:
         given = self.correlations
-        if isinstance(given, SharedErrors) or not given:
-            return given or None
-        return between_endpoints(given, self.endpoints)
+        if isinstance(given, SharedErrors):
+            return given
+        return between_endpoints(given, self.endpoints) if given else None
 
     @cached_property
     def autocorrelations(self) -> dict[int, Expression]:

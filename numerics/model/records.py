@@ -115,8 +115,15 @@ class Records:
         is_new, later = order >= count, np.minimum(earlier + 1, count - 1)
         is_inside = is_new & (later > earlier) & ~first[later] & (self.time[earlier] < time[order])
         rows = self.taken(earlier)
-        events = ("observed", "is_dose", "steady", "starts_steady", "is_reset", "turns_off")
-        events += ("censored",)
+        events = [
+            "observed",
+            "censored",
+            "is_dose",
+            "steady",
+            "starts_steady",
+            "is_reset",
+            "turns_off",
+        ]
         source = np.where(is_inside & (covariates == "next"), later, earlier)
         return replace(
             rows,

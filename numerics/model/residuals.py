@@ -114,7 +114,9 @@ def joint_normal(residuals: Value, covariance: Value) -> tuple[Value, Iterator[A
     pull = inverse - a[..., :, None] * a[..., None, :]
 
     def linear_part(key: jets.Key) -> Floats:
-        return traced(pull, V.get(key, no_matrix)) + 2 * np.vecdot(r.get(key, nothing), a)
+        return np.asarray(
+            traced(pull, V.get(key, no_matrix)) + 2 * np.vecdot(r.get(key, nothing), a)
+        )
 
     value = np.log(values).sum(axis=-1) + np.vecdot(r[()], a) + 0 * V[()].sum(axis=(-1, -2))
     etas = sorted({key[0] for key in (*r, *V) if len(key) == 1})

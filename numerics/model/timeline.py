@@ -99,7 +99,7 @@ class Timeline:
     def is_skipped(self) -> Flags:
         """The time up to these rows is not solved for, since they replace all the amounts."""
         forgets = self.records.is_reset | (self.records.steady == 1)
-        return self.is_restart if self.model.integrals or self.is_stepwise else forgets
+        return np.asarray(self.is_restart if self.model.integrals or self.is_stepwise else forgets)
 
     def _changes(self, expressions: Iterable[Expression]) -> Flags:
         changes = self.first.copy()
@@ -266,7 +266,7 @@ class Timeline:
                 clock = np.cumsum(self.first | self.is_restart)
                 moments, due = clock + 1j * self.time, clock[own] + 1j * time
                 values, rows = (
-                    np.where(turn > 0, np.searchsorted(moments, due, side) - 1, own)  # type: ignore[call-overload]
+                    np.where(turn > 0, np.searchsorted(moments, due, side) - 1, own)
                     for side in ("left", "right")
                 )
         late_rank = AFTER_ALL if self.rules.first_at_a_tie == "records" else rows + LATE_DOSE

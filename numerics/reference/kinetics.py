@@ -103,7 +103,7 @@ class Kinetics:
         """That long after a dose, or at the trough. A dose with the rate 0 is a bolus."""
 
         def after(trough: Vector, length: Number, newest: int = 0) -> tuple[Vector, list[Infusion]]:
-            amounts, running = list(trough), []
+            amounts, running = list(trough), list[Infusion]()
             if not dose.rate:
                 amounts[dose.state] += dose.left * (not newest)
             while (

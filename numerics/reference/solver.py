@@ -37,6 +37,7 @@ class Solver:
         self.rows: list[int] = np.flatnonzero(records.subject == subject).tolist()
         self.etas = dict(zip(self.model.etas, map(mp.mpf, eta), strict=True))
         self.states, self.is_on = kinetics.states, dict(self.model.switched)
+        self.numbered = records.table.filled("CMT")
         self.amounts = self.before = [mp.mpf(0)] * len(self.states)
         self.now = self.state_time = self._time(self.rows[0])
         self.pending, self.infusions = list[_Pending](), list[Infusion]()
@@ -112,17 +113,11 @@ class Solver:
         doses_first = tie == "late doses" or (tie == "doses" and self.records.observed[row])
         between = first - (self.rules.covariates == "previous" and first > self.rows[0])
         while True:
-            near = mp.eps * 100 * abs(time)  # 3 × 0.1 is 0.3
-            dose = min(self.pending, key=lambda own: (own.enters, own.row), default=None)
-            dose = (
-                dose
-                if dose
-                and dose.enters
-                < time
-                + (near if doses_first else -near)
-                + (mp.eps if doses_first and not time else 0)
-                else None
+            near = mp.eps * 100 * (1 + abs(time))  # 3 × 0.1 is 0.3
+            due = (
+                own for own in self.pending if own.enters < time + (near if doses_first else -near)
             )
+            dose = min(due, key=lambda own: (own.enters, own.row), default=None)
             until, model_time = min(dose.enters, time) if dose else time, 0
             for k, own in reversed(list(enumerate(self.model_times))):
                 if not self._is_past(k) and own <= until:
@@ -196,7 +191,7 @@ class Solver:
             self.amounts = [a + dose.left * (i == state) for i, a in enumerate(self.amounts)]
 
     def _clear(self, states: Sequence[int | None]) -> None:
-        self.amounts = [0 * mp.mpf(0) if i in states else a for i, a in enumerate(self.amounts)]
+        self.amounts = [mp.mpf(0) if i in states else a for i, a in enumerate(self.amounts)]
         self.infusions = [own for own in self.infusions if own.state not in states]
         self.pending = [
             own
@@ -213,18 +208,11 @@ class Solver:
             self._clear(own)
             self.amounts = [a + b for a, b in zip(self.amounts, initial, strict=True)]
             self.is_on = dict(model.switched)
-        named = records.is_dose[row] or (
-            not records.observed[row]
-            and records.table.filled("CMT")[records.source[row]] > 0
-            and not records.is_reset[row]
-        )
-        if (
-            named
-            and model.odes
-            and (state := list(model.odes)[min(records.compartment[row], len(model.odes) - 1)])
-            in self.is_on
-        ):
-            self.is_on[state] = True
+        is_other = not (records.observed[row] or records.is_reset[row])
+        if records.is_dose[row] or (is_other and self.numbered[records.source[row]] > 0):
+            for place, state in enumerate(model.odes):
+                if state in self.is_on and place == records.compartment[row]:
+                    self.is_on[state] = True
         scope = scope.with_values({is_on(state): mp.mpf(on) for state, on in self.is_on.items()})
         for kind, is_own in ((records.starts_steady[row], False), (records.steady[row], True)):
             if kind:

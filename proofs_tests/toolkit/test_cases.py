@@ -1,4 +1,4 @@
-"""Small inputs with independent right values. Each folder's expected.json says where they are from."""
+"""Small inputs with independent right values. Each expected.json says where they are from."""
 
 import json
 from pathlib import Path

@@ -43,7 +43,7 @@ Texts = dict[str, NDArray[Any]]
 
 
 def read_table(data: Any, model: Model, more: Iterable[str]) -> Table:
-    """The ID column, and those that the model, the schedule or `more` name, where they are there."""
+    """The ID column, and those that the model, the schedule or `more` name, if present."""
     read = [column_and_text(symbol) for symbol in model.columns]
     compared = [(column, text) for column, text in read if text is not None]
     numbers = {column for column, text in read if text is None} | {name.upper() for name in more}

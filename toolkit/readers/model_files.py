@@ -174,9 +174,9 @@ class _Reader:
             for second, value in self._partners(first, own).items()
         }
         parts["occasions"] = self._occasions(top.get("occasions"))
-        settings = {key: str(top[key]).lower() for key in ("covariates", "rules") if key in top}
+        parts |= {key: str(top[key]).lower() for key in ("covariates", "rules") if key in top}
         try:
-            model = Model(etas, omega, dosing=dosing, places=self.places, **parts | settings)
+            model = Model(etas, omega, dosing=dosing, places=self.places, **parts)
         except InputError as problem:
             raise InputError(
                 str(problem)

@@ -22,8 +22,7 @@ from etaproof.readers.monolix.structure import Structure
 x = sp.Symbol("x")
 OTHER = 0.25
 MEANINGS = {
-    **{k: getattr(math, k) for k in "exp log log10 sqrt sin cos tan asin acos atan".split(" ")},
-    **{k: getattr(math, k) for k in "sinh cosh tanh erf floor ceil trunc".split(" ")},
+    **vars(math),
     "ln": math.log,
     "logit": special.logit,
     "expit": special.expit,

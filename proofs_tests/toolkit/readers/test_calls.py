@@ -151,13 +151,15 @@ KNOWN = {
         + pk(
             "CALLFL=-2\nK=0\nIF (NEWIND<2) N=0\nIF (AMT>0) THEN\nN=N+1\nTD(N)=TIME\n"
             "IF (DOSTIM>0) TD(N)=DOSTIM\nD(N)=AMT\nENDIF",
-            error="S=0\nI=1\nDO WHILE (I<=N)\nS=S+D(I)*EXP(-.1*EXP(ETA(1))*(TIME-TD(I)))\nI=I+1\nENDDO\nY=S+EPS(1)",
+            error="S=0\nI=1\nDO WHILE (I<=N)\n"
+            "S=S+D(I)*EXP(-.1*EXP(ETA(1))*(TIME-TD(I)))\nI=I+1\nENDDO\nY=S+EPS(1)",
         ),
         at(0, AMT=100, II=10, ADDL=5) + at(5, 55),
         [100 * E(-0.5), 100 * E(-0.5 - np.arange(6)).sum()],
     ),
     "nested loops over thetas": (
-        "$ABBR DECLARE DOWHILE I, DOWHILE J\n$THETA 1 10 100\n$PRED\nS=0\nI=1\nDOWHILE (I<=X)\nJ=1\n"
+        "$ABBR DECLARE DOWHILE I, DOWHILE J\n$THETA 1 10 100\n"
+        "$PRED\nS=0\nI=1\nDOWHILE (I<=X)\nJ=1\n"
         "DOWHILE (J<=I)\nS=S+THETA(J)*EXP(ETA(1))\nJ=J+1\nENDDO\nI=I+1\nENDDO\nY=S+EPS(1)",
         at(0, X=0) + at(0, X=2) + at(0, X=3),
         [0, 12, 123],

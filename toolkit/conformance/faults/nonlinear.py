@@ -43,11 +43,16 @@ def _solving(
 
 
 def _error(**changes: Any) -> Callable[["Model"], "Model"]:
-    return lambda model: replace(model, error=replace(model.error, **changes))
+    def changed(model: "Model") -> "Model":
+        assert model.error
+        return replace(model, error=replace(model.error, **changes))
+
+    return changed
 
 
 def _variances(change: Callable[[Any], Any]) -> list[Way]:
     def of_error(model: "Model") -> "Model":
+        assert model.error
         return _error(
             additive=change(model.error.additive), proportional=change(model.error.proportional)
         )(model)

@@ -59,11 +59,8 @@ def settle_unassigned(code: Code, columns: Mapping[Expression, Floats]) -> None:
         last = program.current.get(name, held)
         early = (value for value in code.reads.get(name, ()) if not is_random(value))
         # $DES is called in no order, so what follows time there has no value to keep.
-        is_zeroed = (
-            is_random(last)
-            or name in code.of_slopes
-            and bool({TIME, *code.amounts} & program.reached_from([last]))
-        )
+        moves = {TIME, *code.amounts} & program.reached_from([last])
+        is_zeroed = is_random(last) or (name in code.of_slopes and bool(moves))
         is_kept = name in code.earlier or name in code.kept
         if (
             is_zeroed

@@ -202,7 +202,7 @@ def _calls(code: Code, structure: _Structure, data: Dataset) -> Calls:
         for k, state in enumerate(code.amounts[:-1], 1):
             if f"A_U({k})" not in pk:
                 raise problem.all("PK")[0].refusal(
-                    f"A_UFLG is set and A_U({k}) is not, and NONMEM's rule for that is not established"
+                    f"A_UFLG is set and A_U({k}) is not; what NONMEM then does is not established"
                 )
             unchanged = called.amount_before(state), True
             assigned[state] = sp.Piecewise((pk[f"A_U({k})"], sp.Eq(pk["A_UFLG"], 1)), unchanged)

@@ -19,6 +19,8 @@ nav:
       - run-files.md
       - estimating.md
       - models.md
+      - data.md
+      - solving.md
       - explaining.md
       - teaching.md
       - proofs.md

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from etaproof.conformance.conventions import TOOLS
+from etaproof.derivations.functions import NAMED
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language):
@@ -44,6 +45,16 @@ def test_commands(block, cli, tmp_path):
     for command, expected in re.findall(r"^\$ etaproof (.*)\n((?:[^$].*\n)*)", block, re.M):
         output = cli(*shlex.split(command)).stdout
         assert doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS), output
+
+
+@pytest.mark.parametrize("block", blocks("toml"))
+def test_model_text_is_from_an_example(block):
+    assert any(block in path.read_text() for path in ROOT.glob("examples/*.toml"))
+
+
+def test_the_listed_functions_are_those_of_model_files():
+    table = (ROOT / "docs/models.md").read_text().split("| Kind | Functions |")[1].split("\n\n")[0]
+    assert set(re.findall(r"`(\w+)[`(]", table)) == set(NAMED["model file"])
 
 
 @pytest.mark.parametrize("block", blocks("python"))

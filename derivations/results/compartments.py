@@ -252,4 +252,4 @@ def steady_state() -> Result:
         {flow: "what an interval leaves of the amounts", gain: "what it leaves of its doses"},
     )
     again = chain(flow * trough + gain).equals(trough, "write g as (I − Φ) times the trough")
-    return Result("steady-state", "The amounts that an interval returns to", setting, (again,))
+    return Result("steady-state", "The trough amounts at steady state", setting, (again,))

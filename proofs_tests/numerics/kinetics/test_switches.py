@@ -60,11 +60,12 @@ WINDOWS = {
 }
 
 
-@pytest.mark.parametrize("form", WINDOWS)
-@pytest.mark.parametrize("is_linear", [True, False])
+# The floor's 1,500 switches would each be a start for the integrator.
+@pytest.mark.parametrize(
+    ("form", "is_linear"),
+    [(form, True) for form in WINDOWS] + [(form, False) for form in WINDOWS if form != "floor"],
+)
 def test_a_short_window_that_an_eta_moves_is_found_however_it_is_written(form, is_linear):
-    if form == "floor" and not is_linear:
-        pytest.skip("its 1,500 switches are each a start for the integrator")
     slope = 1e4 * WINDOWS[form] - K * x * (1 + x * (0 if is_linear else 1e-30))
     solution = 1e4 / K * (sp.exp(K / 100) - 1) * sp.exp(-K * (t - BEGIN))
     assert_like_formula(model_of({x: slope}), solution, samples([15]), 1e-7)

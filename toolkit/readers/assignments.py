@@ -48,6 +48,12 @@ class Program:
     def is_reached(self) -> bool:
         return all(condition is not sp.false for condition in self.conditions)
 
+    @property
+    def is_taken(self) -> Expression:
+        """1 on the paths that lead to the statement, and 0 on any other."""
+        passed = [sp.Not(own) for block in self._blocks for own, _ in block.branches]
+        return sp.Mul(*map(as_number, [*self.conditions, *passed]))
+
     def refusal(self, problem: str) -> Unsupported:
         return Unsupported(f"{self.place}: {problem}")
 
@@ -115,6 +121,7 @@ class Program:
         if block.condition is not sp.false:
             block.branches.append((block.condition, dict(self.current)))
             self._become(block.before)
+        block.condition = sp.true
         block.condition = self.named(condition()) if block.is_open else sp.false
         block.is_open &= block.condition is not sp.true
 

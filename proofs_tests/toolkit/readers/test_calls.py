@@ -164,6 +164,32 @@ KNOWN = {
         at(0, X=0) + at(0, X=2) + at(0, X=3),
         [0, 12, 123],
     ),
+    "a loop that sets a variable only in a late turn": (
+        "$PRED\nS=1\nI=1\nDOWHILE (I<=X)\nIF (I==9) S=7\nI=I+1\nENDDO\nY=S+ETA(1)+EPS(1)",
+        at(0, X=8) + at(0, X=10),
+        [1, 7],
+    ),
+    "a loop whose result stands only in a condition, at a dose": (
+        pk("K=0\nI=0\nDOWHILE (I<X)\nI=I+1\nENDDO\nF1=1\nIF (I>8) F1=2"),
+        at(0, AMT=100, X=10) + at(1),
+        [200],
+    ),
+    "a long loop in a branch that is not taken": (
+        "$PRED\nI=0\nIF (X>99) THEN\nI=5\nELSE\nDOWHILE (I<X)\nI=I+1\nENDDO\nENDIF\nY=I+EPS(1)",
+        at(0, X=999) + at(0, X=2),
+        [5, 2],
+    ),
+    "an array that is written far along, and read by a number": (
+        "$ABBR DECLARE V(20), INTEGER N\n$PRED\nV(9)=1\nN=X\nV(N)=3\nY=V(9)+ETA(1)+EPS(1)",
+        at(0, X=2) + at(0, X=9),
+        [1, 3],
+    ),
+    "an array that is read far along in a condition": (
+        "$ABBR DECLARE V(20), INTEGER N\n$PRED\nV(2)=1\nV(9)=3\nN=X\nS=0\n"
+        "IF (X<0) THEN\nS=1\nELSEIF (V(N)>2) THEN\nS=2\nENDIF\nY=S+ETA(1)+EPS(1)",
+        at(0, X=2) + at(0, X=9),
+        [0, 2],
+    ),
     "a declared integer is truncated": (
         "$ABBR DECLARE INTEGER I J\n$PRED\nI=X/2\nJ=X/2\nY=I+J+EPS(1)",
         at(0, X=3),

@@ -66,7 +66,7 @@ class Code:
         constants: Mapping[str, int],
         longest: int,
     ) -> None:
-        """A loop or an array whose length the data decide has no value beyond `longest`."""
+        """A loop or an array whose length the data decide is written out to `longest`."""
         self.problem, self.parameters, self.columns = problem, parameters, columns
         self._replace, self._constants = (
             replace,
@@ -74,9 +74,13 @@ class Code:
         )
         self.program, self.block, self.declared = Program(self._held), "", declared_in(problem)
         self.program.current |= dict.fromkeys(("F_FLAG", "exit"), sp.S.Zero)
-        self.longest, self.is_cut_short, self._statements_run = longest, False, 0
-        self._unsure_turns = 0
-        """Of the loops that are being read, those in a turn that the data may never reach."""
+        self.longest, self._statements_run = longest, 0
+        self.overruns: list[tuple[Expression, Expression]] = []
+        """A loop's condition or a subscript, with what is 1 where it goes beyond `longest`."""
+        self.has_overrun: Expression = sp.S.Zero
+        """Not 0 once that has happened at any call for the subject."""
+        self._in_turn: Expression = sp.S.One
+        """1 where the data reach the present turn of each loop that is being read."""
         self.amounts: list[Expression] = []
         """The last is the output compartment's."""
         self.after_pk: dict[str, Expression] = {}
@@ -102,9 +106,18 @@ class Code:
         self._rules = {"name": self._name, "call": self._call, "compared": _compared}
 
     def run(self, block: str) -> None:
-        self.block = block
+        self.block, before = block, len(self.overruns)
         self._run([line for r in self.problem.all(block) for line in self._statements(r)])
         self.program.require_closed()
+        if own := [flag for _, flag in self.overruns[before:]]:
+            name, is_first = f"AN OVERRUN IN ${block}", self._name("NEWIND") < 2
+            earlier = sp.Piecewise((0, is_first), (self._name(name), True))
+            self.program.assign(name, sp.Add(earlier, *own))
+            self.has_overrun += self.program.current[name]
+
+    def _note_overrun(self, cause: Expression, condition: Any) -> None:
+        flag = self._in_turn * self.program.is_taken * as_number(condition)
+        self.overruns.append((cause, self.program.define("overrun", flag)))
 
     def _run(self, statements: Statements) -> None:
         position = 0
@@ -146,6 +159,7 @@ class Code:
     def _loop(self, condition: Any, body: Statements) -> None:
         """Written out turn by turn. The result is that of the first turn whose condition fails."""
         program, place, ends = self.program, self.program.place, list[tuple[Any, Any]]()
+        outer = self._in_turn
         while (
             goes_on := program.named(as_condition(built(condition, self._rules)))
         ) is not sp.false:
@@ -156,15 +170,13 @@ class Code:
                         "a loop whose length rests on T or an eta is not supported"
                     )
                 ends.append((sp.Not(goes_on), dict(program.current)))
+                self._in_turn = program.define("turn", self._in_turn * as_number(goes_on))
                 if len(ends) > self.longest:
-                    self.is_cut_short, first = True, ends[0][1]
-                    changed = (k for k, value in program.current.items() if value != first.get(k))
-                    program.current |= dict.fromkeys(changed, program.no_value)
+                    self._note_overrun(ends[0][0], sp.true)
                     break
-            self._unsure_turns += bool(ends)
             self._run(body or [(place, "PRINT")])
-            self._unsure_turns -= bool(ends)
             program.place = place
+        self._in_turn = outer
         program.merge([*ends, (sp.true, dict(program.current))])
 
     def _statements(self, record: Record) -> Iterator[tuple[str, str]]:
@@ -224,7 +236,7 @@ class Code:
         if is_varying and name not in (*self.declared.arrays, "CORRL2"):
             raise program.refusal(f"a subscript of {name} is not a whole number")
         is_initial = column("PK", "A_0FLG") in program.reached_from(program.conditions)
-        for condition, own in self._subscripts(indices, self.longest):
+        for condition, own in self._subscripts(indices):
             label = name + f"({','.join(map(str, own))})" * bool(own)
             if is_varying:
                 before = program.current[label] if label in program.current else self._held(label)
@@ -236,14 +248,20 @@ class Code:
         if name == "MTIME":
             self._model_time(indices)
 
-    def _subscripts(self, indices: Sequence[Expression], size: int) -> list[tuple[Any, list[int]]]:
+    def _subscripts(
+        self, indices: Sequence[Expression], size: int | None = None
+    ) -> list[tuple[Any, list[int]]]:
         """Each element that they may name, with the condition on which they do."""
         varying = [k for k, index in enumerate(indices) if not index.is_Integer]
         if not varying:
             return [(sp.true, list(map(int, indices)))]
         if len(varying) > 1:
             raise self.program.refusal("only one subscript of an array may vary")
-        index, self.is_cut_short = self.program.define("index", indices[varying[0]]), True
+        index = self.program.define("index", indices[varying[0]])
+        if size is None:
+            size = self.longest
+            self._note_overrun(index, index > size)
+            index = self.program.define("index", sp.Piecewise((size, index > size), (index, True)))
         return [
             (sp.Eq(index, k), [int(own) if own.is_Integer else k for own in indices])
             for k in range(1, size + 1)
@@ -293,7 +311,7 @@ class Code:
             return self.element(name, *map(int, parts))
         if name not in (*self.declared.arrays, "THETA") or all(part.is_Number for part in parts):
             return program.obstacle(f"{name} is no known function, or its subscript varies")
-        size = len(self.parameters.theta.value) if name == "THETA" else self.longest
+        size = len(self.parameters.theta.value) if name == "THETA" else None
         choices = [(self.element(name, *own), on) for on, own in self._subscripts(parts, size)]
         return program.define(name, sp.Piecewise(*choices, (program.no_value, True)))
 
@@ -315,7 +333,7 @@ class Code:
         if max(indices) > len(arrays[name].value) or len(indices) > 1 + (
             name in ("OMEGA", "SIGMA")
         ):
-            if self._unsure_turns:
+            if self._in_turn != 1:
                 return self.program.no_value
             return self.program.obstacle(f"{label} has no value among the run's parameters")
         if name in ("ETA", "EPS", "ERR"):

@@ -22,7 +22,6 @@ from etaproof.readers.nonmem.parameters import block_sizes
 class ObservationModel:
     endpoints: dict[str, Endpoint]
     shared: SharedErrors | None
-    variance: Expression
     epsilons: list[Expression]
     """Y's slope in each, or 0 for one without variance."""
 
@@ -33,9 +32,8 @@ def observation_model(code: Code, method: Method, has_groups: bool) -> Observati
     entries = {(i, j): code.element("SIGMA", i + 1, j + 1) for i, j in np.argwhere(sigma).tolist()}
     variance = sp.Add(*(entry * slopes[i] * slopes[j] for (i, j), entry in entries.items()))
     # NONMEM gives up the etas at which the code exits, so they must have no likelihood.
-    y = program.define(
-        "Y", sp.Piecewise((y, sp.Eq(program.current["exit"], 0)), (program.no_value, True))
-    )
+    is_sound = sp.Eq(program.current["exit"] + code.has_overrun, 0)
+    y = program.define("Y", sp.Piecewise((y, is_sound), (program.no_value, True)))
     flag = sp.Integer(method.y_flag) if method.y_flag else program.current["F_FLAG"]
     endpoints: dict[str, Endpoint] = {}
     if flag != 0:
@@ -47,7 +45,7 @@ def observation_model(code: Code, method: Method, has_groups: bool) -> Observati
     is_shared = (has_groups or between) and "Y" in endpoints
     shared = SharedErrors(slopes, entries, between, method.interaction) if is_shared else None
     epsilons = [slope if sigma[k, k] else sp.S.Zero for k, slope in enumerate(slopes)]
-    return ObservationModel(endpoints, shared, variance, epsilons)
+    return ObservationModel(endpoints, shared, epsilons)
 
 
 def _between_groups(code: Code) -> dict[int, list[Expression]]:

@@ -10,7 +10,7 @@ import sympy as sp
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.definitions import substituted
 from etaproof.numerics.arithmetic.evaluator import Formulas
-from etaproof.numerics.inference.evaluate_at import deviances_at
+from etaproof.numerics.inference.evaluate_at import at_observations, deviances_at
 from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model import calls as called
@@ -75,6 +75,9 @@ def _at_first_records(
 
 def _by_subject(code: Code, data: Dataset | None, expressions: Sequence[Expression]) -> Printed:
     """(subjects, expressions), at each one's first record; one row if the data are not needed."""
+    used = code.program.reached_from(expressions)
+    overruns = (flag for cause, flag in code.overruns if not used.isdisjoint(cause.free_symbols))
+    expressions = [sp.Add(*overruns), *expressions]
     columns = _at_first_records(code, data, expressions) if data else {}
     definitions = code.program.needed_by(expressions)
     if code.program.reached_from(expressions) - definitions.keys() - columns.keys():
@@ -88,8 +91,13 @@ def _by_subject(code: Code, data: Dataset | None, expressions: Sequence[Expressi
             return np.stack(np.broadcast_arrays(np.zeros(1), *found)[1:], axis=1)
 
     value = values({})
+    if value[:, 0].any():
+        raise Unsupported(
+            f"{code.problem.path}: MU or P rests on a loop or an array longer than {code.longest}"
+        )
     moved = ({s: float(definitions[s]) + e} for s, e in code.rounding.items() if s in definitions)
-    return Printed(value, sum((np.abs(values(change) - value) for change in moved), 0 * value))
+    error = sum((np.abs(values(change) - value) for change in moved), 0 * value)
+    return Printed(value[:, 1:], error[:, 1:])
 
 
 def typical_values(
@@ -138,15 +146,21 @@ def fits_of(
         for longest in _LENGTHS:
             code = _code(problem, parameters, kinetics, submodel, longest)
             fit = _fit(code, kinetics, data, method, observed)
-            if not code.is_cut_short or np.isfinite(_deviances(fit.model, fit.records)).all():
+            if not _is_overrun(code, fit):
                 break
         else:
-            raise Unsupported(
-                f"{problem.path}: the model has no value at some record, or a loop or an array in "
-                f"it is longer than {longest}"
-            )
+            raise Unsupported(f"{problem.path}: a loop or an array is longer than {longest}")
         fits.append(replace(fit, records=_with_doubts(code, fit, data, method), share=share))
     return fits
+
+
+def _is_overrun(code: Code, fit: Fit) -> bool:
+    if not code.overruns:
+        return False
+    records, etas = fit.records, np.zeros((len(fit.records.ids), len(fit.model.etas)))
+    flag = [code.has_overrun]
+    found = at_observations(Objective(fit.model), records, etas, flag, records.observed)
+    return bool((found > 0).any())
 
 
 @dataclass(frozen=True)

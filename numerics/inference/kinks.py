@@ -6,12 +6,13 @@ boundaries that hold it leads further down.
 """
 
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
 from etaproof.numerics.arithmetic import boundaries, jets
 from etaproof.numerics.arithmetic.jets import Jet
-from etaproof.numerics.inference.objective import FINEST, Objective
+from etaproof.numerics.inference.objective import FINEST, Local, Objective
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.layout import Layout
 from etaproof.numerics.model.records import Indices
@@ -19,6 +20,16 @@ from etaproof.numerics.model.records import Indices
 _MOST_STEPS, _SWEEPS, _MOST_BOUNDARIES = 80, 30, 8
 _FAR = 1e3  # population SDs, for a boundary that is not there
 _PARALLEL = 1 - 1e-9
+_NEAR, _JUST_ACROSS = 3.0, 2e-3  # conditional SDs
+
+
+class Nearest(NamedTuple):
+    """The boundaries nearest to each point. Arrays have the points first, and all is in u."""
+
+    distances: Floats
+    """With their derivatives, they are positive on this side."""
+    normals: Floats
+    curvatures: Floats
 
 
 @dataclass
@@ -32,7 +43,6 @@ class _Points:
     sharpness: Floats
     """log|precision|, by the expected information."""
     distances: Floats
-    """To the nearest boundaries. With their derivatives, they are positive on this side."""
     normals: Floats
     curvatures: Floats
 
@@ -121,7 +131,12 @@ class KinkSearch:
         other[np.flatnonzero(~is_sound)] = own[~is_sound]
         smooth = 4 * _length(shift) * (_length(own.slope) + _length(other.slope)) + self._noise(own)
         is_level = is_sound & (np.abs(other.value - own.value) <= smooth)
-        leaves = np.abs(self._step(other, np.zeros(len(point)))[0]).max(axis=1) > 30 * self.margin
+        # Its step runs along the boundary by the shift times the curvature, even if it stays.
+        step = self._step(other, np.zeros(len(point)))[0]
+        away, along = -np.vecdot(step, own.normals[turn, boundary]), _length(step)
+        leaves = (away > 30 * self.margin) | (
+            along > self.margin * (30 + 4 * _length(other.hessian))
+        )
         # Of two sides that meet, the one whose data say less gives the more cautious covariance.
         is_wider = other.sharpness < own.sharpness - 1e-4
         is_better = (other.value < own.value - smooth) | (is_level & (leaves | is_wider))
@@ -155,30 +170,54 @@ class KinkSearch:
         return step, forces > 0, values[:, 0] > 0
 
     @np.errstate(all="ignore")
-    def _at(self, subjects: Indices, u: Floats) -> _Points:
-        objective, root, count = self.objective, self.objective.root, len(subjects)
-        local, eta = objective.empty(count, 2), root @ u.T
-        near = [np.zeros((count, self.count, *[self.rank] * k)) for k in range(3)]
+    def evaluated(self, subjects: Indices, u: Floats) -> tuple[Local, Nearest]:
+        """To the second order, at (rank, points)."""
+        objective, count = self.objective, len(subjects)
+        local, eta = objective.empty(count, 2), objective.root @ u
+        near = Nearest(*(np.zeros((count, self.count, *[self.rank] * k)) for k in range(3)))
+        near.distances[:] = _FAR
         for part, piece in objective.pieces(self.layout, subjects):
             with boundaries.noted_in(found := list[Jet]()):
                 objective.fill(local, part, piece, objective.observations(piece, eta[:, part], 2))
-            for whole, own in zip(near, self._nearest(found, piece.count), strict=True):
-                whole[part] = own
+            if found:
+                self._fill_nearest(found, *(whole[part] for whole in near))
+        return local, near
+
+    @np.errstate(all="ignore")
+    def steps_across(self, local: Local, near: Nearest) -> Floats:
+        """(points, boundaries, rank): the cheapest step to just across each near one; or NaN."""
+        steps, which = np.full(near.normals.shape, np.nan), near.distances < _FAR
+        if not which.any():
+            return steps
+        precision = self.objective.whitened(local.informations["expected"]).T
+        is_sound = np.isfinite(precision).all(axis=(1, 2), keepdims=True)
+        toward = -near.normals @ np.linalg.pinv(np.where(is_sound, precision, 0), hermitian=True)
+        sd = np.sqrt(-np.vecdot(toward, near.normals))
+        toward /= sd[..., None]
+        bend = np.einsum("lmi,lmij,lmj->lm", toward, near.curvatures, toward)
+        root = np.sqrt(np.maximum(sd**2 - 2 * bend * near.distances, 0))
+        length = 2 * near.distances / (sd + root)
+        length = np.where(which & (length < _NEAR), length * 1.01 + _JUST_ACROSS, np.nan)
+        return np.asarray(toward * length[..., None])
+
+    @np.errstate(all="ignore")
+    def _at(self, subjects: Indices, u: Floats) -> _Points:
+        objective, root = self.objective, self.objective.root
+        local, near = self.evaluated(subjects, u.T)
         hessian, expected = (
             objective.whitened(local.informations[k]).T for k in ("hessian", "expected")
         )
         value, slope = local.deviance + (u**2).sum(axis=1), u + local.gradient.T @ root
         return _Points(u, value, slope, hessian, np.linalg.slogdet(expected)[1], *near)
 
-    def _nearest(self, found: list[Jet], lanes: int) -> tuple[Floats, Floats, Floats]:
-        root, turn = self.objective.root, np.arange(lanes)
-        distances = np.full((lanes, self.count), _FAR)
-        normals = np.zeros((lanes, self.count, self.rank))
-        curvatures = np.zeros((lanes, self.count, self.rank, self.rank))
+    def _fill_nearest(
+        self, found: list[Jet], distances: Floats, normals: Floats, curvatures: Floats
+    ) -> None:
+        root, lanes, turn = self.objective.root, len(distances), np.arange(len(distances))
         heights = [len(np.atleast_2d(jet.value)) for jet in found]
         every = jets.stacked([*found, 0.0], [*heights, 1], lanes)
         if not isinstance(every, Jet):
-            return distances, normals, curvatures
+            return
         gradients = sum(part[..., None] * root[i] for i, part in every.first.items())
         scale = np.where(every.value < 0, -1, 1) / np.linalg.norm(gradients, axis=-1)
         gaps, directions = every.value * scale, gradients * scale[..., None]
@@ -186,6 +225,8 @@ class KinkSearch:
         for k in range(self.count):
             row = gaps.argmin(axis=0)
             is_there = gaps[row, turn] < _FAR
+            if not is_there.any():
+                break
             distances[is_there, k] = gaps[row, turn][is_there]
             normals[is_there, k] = directions[row, turn][is_there]
             for (i, j), part in (every.second or {}).items():
@@ -196,7 +237,6 @@ class KinkSearch:
                 curvatures[:, k] += own[:, None, None] * (pair if i == j else pair + pair.T)
             # Behind it, or the same again.
             gaps[(directions * normals[:, k]).sum(axis=-1) > _PARALLEL] = np.inf
-        return distances, normals, curvatures
 
 
 def _length(vectors: Floats) -> Floats:

@@ -3,7 +3,7 @@
 This is a search. It proves nothing about modes that no start leads to.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -25,6 +25,7 @@ _FIRST_REACH = 2.0  # population SDs
 _SAME_BASIN = 0.5**2  # conditional SDs, squared
 _SAME_MODE = 1e-4
 _START_DISTANCE = 2.0
+_MOST_CROSSINGS = 4  # boundaries that one subject's best mode is followed across, in a row
 _MOST_ENTRIES = 600_000  # of the Hessians of all the descents that run together
 
 
@@ -92,34 +93,41 @@ class Search:
         else:
             ends = self._descended(everyone, own, close=self._close)
         first = self.examined(ends)
-        found, rest = [first.ends], starts[:, int(own is None) :]
+        found, rest = list[Ends](), starts[:, int(own is None) :]
         batch = max(1, _MOST_ENTRIES // (self.count * len(self.root) ** 2))
         for k in range(0, rest.shape[1], batch):
             points = rest[:, k : k + batch]
             subjects = np.tile(everyone, points.shape[1])
             found.append(self._descended(subjects, np.repeat(points, self.count, 1), first))
-        ends = Ends(
-            *(
-                np.concatenate(parts, axis=-1)
-                for parts in zip(*(vars(e).values() for e in found), strict=True)
-            )
-        )
-        new = _distinct(ends, self.count)
-        if not len(new):
-            return first, first.chosen(new)
-        everything = first.joined(self.examined(ends.chosen(new)))
+        every = self._with(first, found)
+        best = np.full(self.count, np.inf)
+        # Across a kink the objective can fall again, in a basin too small for any of those starts.
+        for _ in range(_MOST_CROSSINGS if rest.shape[1] else 0):
+            own_best = every.chosen(every.ranked()[0])
+            is_new, best = own_best.ends.value < best - 1e-6, own_best.ends.value
+            boundary, subjects = np.nonzero(np.isfinite(own_best.across.sum(axis=0)) & is_new)
+            if not len(subjects):
+                break
+            ends = self._descended(subjects, own_best.across[:, boundary, subjects])
+            every = self._with(every, [ends])
+        return every.chosen(every.ranked()[0]), every.chosen(every.ranked()[1])
+
+    def _with(self, known: "Examined", found: list[Ends]) -> "Examined":
+        """With those ends that are at none of the known ones, which begin with one a subject."""
+        count, old = self.count, len(known.step)
+        parts = zip(*(vars(ends).values() for ends in (known.ends, *found)), strict=True)
+        ends = Ends(*(np.concatenate(part, axis=-1) for part in parts))
+        new = _distinct(ends, count)
+        if not len(new := new[new >= old]):
+            return known
+        every = known.joined(self.examined(ends.chosen(new)))
         # Descents that stalled apart may have been settled at one mode.
-        ranked = np.argsort(~everything.converged[self.count :], kind="stable") + self.count
-        everything = everything.chosen(np.concatenate([everyone, ranked]))
-        everything.ends.u[:, : self.count] += np.where(first.converged, 0, np.inf)
-        kept = np.concatenate([everyone, _distinct(everything.ends, self.count)])
-        everything.ends.u[:, : self.count] = first.ends.u
-        everything = everything.chosen(kept)
-        # An end that is no mode wins only if it is clearly lower than every mode.
-        merit = np.nan_to_num(everything.ends.value, nan=np.inf) + 1e-6 * ~everything.converged
-        order = np.lexsort([merit, everything.ends.subjects])
-        is_best = np.diff(everything.ends.subjects[order], prepend=-1) > 0
-        return everything.chosen(order[is_best]), everything.chosen(order[~is_best])
+        ranked = np.argsort(~every.converged[count:], kind="stable") + count
+        every = every.chosen(np.concatenate([np.arange(count), ranked]))
+        apart = every.ends.u.copy()
+        apart[:, :count] += np.where(every.converged[:count], 0, np.inf)
+        kept = _distinct(replace(every.ends, u=apart), count)
+        return every.chosen(np.concatenate([np.arange(count), kept]))
 
     def examined(self, ends: Ends) -> "Examined":
         """With everything evaluated at the end itself, after any last steps that it needs."""
@@ -143,10 +151,12 @@ class Search:
         return result
 
     def _at(self, ends: Ends) -> "Examined":
-        local = self.objective(self.layout, ends.subjects, self.root @ ends.u, 2)
+        local, near = self.kinks.evaluated(ends.subjects, ends.u)
         precision = self.objective.whitened(local.informations["hessian"])
         newton, is_definite = _newton_step(precision, ends.u + self.root.T @ local.gradient)
-        is_sound = is_definite & np.isfinite(local.deviance)
+        # On a boundary, the derivatives say nothing of its other side.
+        is_clear = (near.distances > self._accuracy).all(axis=1)
+        is_sound = is_definite & np.isfinite(local.deviance) & is_clear
         step = np.where(is_sound, np.abs(newton).max(axis=0, initial=0), np.inf)
         value = local.deviance + (ends.u**2).sum(axis=0)
         return Examined(
@@ -155,6 +165,7 @@ class Search:
             precision,
             step * self._scale / self._accuracy,
             np.zeros(len(value), dtype=bool),
+            ends.u[:, None] + self.kinks.steps_across(local, near).T,
         )
 
     def _descended(
@@ -242,6 +253,8 @@ class Examined:
     """The next Newton step over the accuracy required; infinite where the point is no minimum."""
     is_kink: Flags
     """It is a mode without a gradient. `precision` is then by the expected information."""
+    across: Floats
+    """(rank, boundaries, ends): a point just across each boundary that is near; or NaN."""
 
     @property
     def converged(self) -> Flags:
@@ -255,24 +268,24 @@ class Examined:
         near: Flags = (distance < _SAME_BASIN) & is_above & self.converged[subjects]
         return near
 
+    def ranked(self) -> tuple[Indices, Indices]:
+        """Each subject's best end, and the others."""
+        # An end that is no mode wins only if it is clearly lower than every mode.
+        merit = np.nan_to_num(self.ends.value, nan=np.inf) + 1e-6 * ~self.converged
+        order = np.lexsort([merit, self.ends.subjects])
+        is_best = np.diff(self.ends.subjects[order], prepend=-1) > 0
+        return order[is_best], order[~is_best]
+
     def _arrays(self) -> list[Any]:
-        local = self.local
-        own = [
-            local.deviance,
-            local.gradient,
-            self.precision,
-            self.step,
-            self.is_kink,
-            *local.informations.values(),
-        ]
-        return [*vars(self.ends).values(), *own]
+        ends, local, *own = vars(self).values()
+        data = local.deviance, local.gradient, *local.informations.values()
+        return [*vars(ends).values(), *data, *own]
 
     def _from(self, arrays: list[Any]) -> "Examined":
-        subjects, u, value, deviance, gradient, precision, step, is_kink, *informations = arrays
-        local = Local(
-            deviance, gradient, dict(zip(self.local.informations, informations, strict=True))
-        )
-        return Examined(Ends(subjects, u, value), local, precision, step, is_kink)
+        subjects, u, value, deviance, gradient, *rest = arrays
+        informations = dict(zip(self.local.informations, rest, strict=False))
+        local = Local(deviance, gradient, informations)
+        return Examined(Ends(subjects, u, value), local, *rest[len(informations) :])
 
     def chosen(self, which: Indices) -> "Examined":
         return self._from([array[..., which] for array in self._arrays()])

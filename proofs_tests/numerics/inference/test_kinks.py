@@ -104,3 +104,27 @@ def test_every_subject_of_a_lag_time_study_gets_its_lowest_point(is_integrated):
         assert found.eta[i, ::2] == pytest.approx(others, abs=1e-6)
         slopes = found.one_sided_gradients[i][:, 1]
         assert slopes.min() < 0 < slopes.max()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_start_on_a_kink_is_no_mode_if_its_other_side_falls(sign):
+    found = estimate(Model([a], [1], sp.Max(0, sign * a), ERROR), ONE, starts=1)
+    assert found.eta.item() == pytest.approx(sign * 100 / 101)
+    assert not estimate(Model([a], [1], sp.Max(0, sign * a), ERROR), ONE).other_modes
+
+
+def test_a_better_mode_just_across_a_kink_is_found():
+    """Up to η = 0.2 the data say nothing, and the basin beyond is narrow."""
+    tent = sp.Max(0, 1 - 100 * sp.Abs(a - 0.21, evaluate=False), evaluate=False)
+    found = estimate(Model([a], [1], 2 * tent, ErrorModel(additive=1)), ONE)
+    assert found.eta.item() == pytest.approx(0.205 / (1 + 200.0**-2))
+    assert 0 in [round(mode.eta.item(), 8) for mode in found.other_modes[0]]
+
+
+def test_a_kink_with_one_very_steep_side_is_settled():
+    odes = compartments(cl=3 * sp.exp(a), v=30, ka=1.2 * sp.exp(c))
+    dosing = {"depot": Dosing(lag=0.8 * sp.exp(b))}
+    model = Model([a, b, c], [0.1, 0.3, 0.3], central / 30, ERROR, odes=odes, dosing=dosing)
+    data = {"ID": [1] * 6, "TIME": [0, 0.5, 1, 2, 6, 12], "AMT": [100] + [0] * 5}
+    found = estimate(model, data | {"DV": [0, 0.05, -0.09, -0.18, 2.22, 1.08]})
+    assert found.eta[0, 1] == pytest.approx(np.log(2 / 0.8), abs=1e-8)

@@ -20,7 +20,8 @@ def propagator_of(model: Model) -> Propagator:
 
     A system that switches, or whose formulas follow time, gets one of them for each smooth piece.
     """
-    system = System.of(model.slopes, model.parameters, model.inputs_of(model.observables))
+    seeded = (state for state, amount in model.initial.items() if amount != 0)
+    system = System.of(model.slopes, model.parameters, model.inputs_of(model.observables), seeded)
     flags = {*map(is_on, model.switched), *model.called}
     # A copy, since an integrator learns whether its model is stiff.
     return copy(_chosen(system, not flags.isdisjoint(model.inputs_of(model.slopes.values()))))
@@ -29,10 +30,10 @@ def propagator_of(model: Model) -> Propagator:
 @lru_cache(maxsize=64)
 def _chosen(system: System, rates_vanish: bool) -> Propagator:
     switched = Switched(system)
+    if switched.state_features or any(switch.follows_states for switch in switched.switches):
+        return InPieces(switched, Odes(switched.smooth))
     if not switched.switches and not switched.features:
         return _smooth(system, rates_vanish)
-    if any(switch.follows_states for switch in switched.switches):
-        return InPieces(switched, Odes(switched.smooth))
     return InPieces(switched, _smooth(switched.smooth, rates_vanish=True))
 
 

@@ -13,7 +13,7 @@ from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.arithmetic.intervals import Interval
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.kinetics.odes import Path
+from etaproof.numerics.kinetics.paths import Path
 from etaproof.numerics.kinetics.switches import Switch
 
 AtTime = Callable[[Any], Formulas]
@@ -23,6 +23,7 @@ _FINEST = 1e-9
 _GENTLE = 0.4  # the most that a formula may change over one cell, as a share of its size
 _NEGLIGIBLE = 1e-12  # of the largest that it has been seen to get
 _BISECTIONS = 45
+_BRIEFEST = 1e-6  # of a span: a state must stay this long across a curved switch to move it
 
 
 def _cells(low: Floats, width: Floats) -> tuple[Floats, Interval]:
@@ -36,14 +37,14 @@ def _taken(values: Any, index: Any) -> Floats:
 
 def time_of_change(
     switch: Switch, position: Any, at: AtTime, low: Floats, high: Floats, tiny: Floats
-) -> tuple[Floats, Any]:
-    """The first time in between at which it moves, or infinity; and its argument's value then."""
+) -> Floats:
+    """The first time in between at which it moves, or infinity. NaN if that cannot be told."""
     if switch.is_affine:
         first, last = (at(time)(switch.argument) for time in (low, high))
         other = switch.position_at(last)
         level = switch.level(position, other)
         root = low + (level - first) / (last - first) * (high - low)
-        return np.where((other != position) & (low < high), np.fmax(root, low), np.inf), level
+        return np.where((other != position) & (low < high), np.fmax(root, low), np.inf)
     root, width, span = np.full(low.shape, np.inf), high - low, high - low
     for _ in range(_MOST_ROUNDS):
         is_open = (low < high) & np.isinf(root)
@@ -66,7 +67,7 @@ def time_of_change(
         width = np.where(is_near, width / _CELLS, width * 8)
     else:
         root = np.where((low < high) & np.isinf(root), np.nan, root)
-    return root, at(np.where(np.isfinite(root), root, high))(switch.argument)
+    return root
 
 
 class Resolution:
@@ -143,15 +144,44 @@ def state_crossing(
     is_sure = (above != position) & (below != position) & (plain != position)
     is_sure[0] = False
     first, has_moved = is_sure.argmax(axis=0), is_sure.any(axis=0)
+    brief = Crossing(np.full(shape[1:], np.inf), position)
+    if not switch.is_affine:
+        brief = _brief_crossing(switch, position, at, path)
     if not has_moved.any():
-        return Crossing(np.full(shape[1:], np.inf), position)
+        return brief
     steps = np.arange(shape[0]).reshape(shares.shape)
     last = np.where((plain == position) & (steps < first), steps, -1).max(axis=0)
-    between, low, high = path.between(np.maximum(last, 0)), np.zeros(shape[1:]), np.ones(shape[1:])
+    between = path.between(np.maximum(last, 0)[None])
+    low, high = np.zeros(shape[1:]), np.ones(shape[1:])
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         stays = positions(*between(middle)) == position
         low, high = np.where(stays, middle, low), np.where(stays, high, middle)
-    share = np.where(last < 0, 0.0, between(high)[0])
+    share = np.where(last < 0, 0.0, between(high)[0][0])
     after = position + np.sign(_taken(plain, first) - position)
-    return Crossing(np.where(has_moved, share, np.inf), after)
+    is_first = has_moved & ~(brief.share < share)
+    return Crossing(
+        np.where(is_first, share, brief.share), np.where(is_first, after, brief.position)
+    )
+
+
+def _brief_crossing(
+    switch: Switch, position: Any, at: Callable[[Any, Sequence[Any]], Formulas], path: Path
+) -> Crossing:
+    """One that may be undone before the next step, where the switch is a curve in the states."""
+
+    def along(share: Any) -> Formulas:
+        return at(share, path.at(share))
+
+    zeros = np.zeros(path.is_cut_short.shape)
+    root = time_of_change(
+        switch, position, along, zeros + _BRIEFEST, zeros + path.shares[-1], zeros + _FINEST / 1000
+    )
+    inside = np.where(np.isfinite(root), root + _BRIEFEST, 0)[None]
+    amounts, noise = np.array(path.at(inside)), path.noise[:, :1]
+    sides = [
+        np.sign(switch.position_at(at(inside, amounts + side * noise)(switch.argument)) - position)
+        for side in (1, -1)
+    ]
+    is_sure = np.isfinite(root) & (sides[0] * sides[1] > 0)[0]
+    return Crossing(np.where(is_sure, root, np.inf), position + sides[0][0])

@@ -7,7 +7,6 @@ makes its matrix a narrow band. With a band, SciPy's LSODA mistakes stiff system
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
@@ -17,7 +16,9 @@ import scipy  # its parts load on first use
 
 from etaproof.numerics.arithmetic import jets
 from etaproof.numerics.arithmetic.jets import Jet, Value, value_of
-from etaproof.numerics.inputs import Flags, Floats
+from etaproof.numerics.inputs import Floats
+from etaproof.numerics.kinetics import state_roles
+from etaproof.numerics.kinetics.paths import Path
 from etaproof.numerics.kinetics.propagators import Span
 from etaproof.numerics.kinetics.right_side import Keys, RightSide, recorded
 from etaproof.numerics.kinetics.system import System
@@ -26,9 +27,10 @@ from etaproof.numerics.model.records import Indices
 _EXPLICIT_STEPS, _MOST_STEPS, _LONGEST_WAIT = 25, 10_000, 31
 _EXPLICIT_NUMBERS, _IMPLICIT_NUMBERS = 40_000, 600
 """Of the states and derivatives that share their steps. More spare Python; fewer spare steps."""
-_TIGHT_FLOOR, _LOOSE_FLOOR = 1e-6, 1e-2
+_DEEP_FLOOR, _TIGHT_FLOOR, _LOOSE_FLOOR = 1e-30, 1e-6, 1e-2
 """Shares of a state's size at the start, below which its errors count as absolute."""
-_LEAST_SIZE = 1e-9  # of the subject's largest state, for one that starts at 0 and at rest
+_LEAST_SIZE = 1e-9  # of what may flow into a state, for one that starts at nearly 0 and at rest
+_UNIT_RANGE = 1e-30  # no state has a scale below this share of the largest
 _MULTISTEP = 0.2  # VODE's errors add up to more than DOP853's, so it is asked for less
 _NOISE = 100.0  # what a solver's error may come to, in its tolerances
 _PROBES = 0.01, 0.25, 0.5, 1.0
@@ -36,43 +38,16 @@ _STRETCH = 10
 """Time goes as this power of the solver's variable where a slope starts infinite, as t^-0.9."""
 
 
-@dataclass(frozen=True)
-class Path:
-    """A solver's steps over a span that is mapped to [0, 1]. Arrays are (states, steps, ...)."""
-
-    shares: Floats
-    amounts: Floats
-    slopes: Floats
-    noise: Floats
-    is_cut_short: Flags
-
-    def between(self, step: Indices) -> Callable[[Floats], tuple[Floats, Floats]]:
-        """From a fraction of the way to the next step: the share, and the amounts, by a cubic."""
-        later = np.minimum(step + 1, len(self.shares) - 1)
-        (y0, y1), (f0, f1) = (
-            [np.take_along_axis(part, own[None, None], 1)[:, 0] for own in (step, later)]
-            for part in (self.amounts, self.slopes)
-        )
-        start, h = self.shares[step], self.shares[later] - self.shares[step]
-
-        def at(x: Floats) -> tuple[Floats, Floats]:
-            bend = (1 - 2 * x) * (y1 - y0) + (x - 1) * h * f0 + x * h * f1
-            return start + x * h, y0 + x * (y1 - y0) + x * (x - 1) * bend
-
-        return at
-
-
 class Odes:
     is_linear = is_direct = False
     has_inputs = True
 
     def __init__(self, system: System) -> None:
-        rows, _ = system.linear_terms(system.slopes, system.states)
-        # An error in any other state shows in these, where it is then held down.
-        is_tight = [
-            r is None or k in system.observed for k, r in zip(system.states, rows, strict=True)
-        ]
-        self.floors = np.where(is_tight, _TIGHT_FLOOR, _LOOSE_FLOOR)[:, None]
+        is_driven = np.array(state_roles.are_driven(system))
+        pairs = zip(system.states, system.slopes, strict=True)
+        regrows = [state_roles.may_regrow(system, *pair) for pair in pairs] & ~is_driven
+        self.floors = np.select([is_driven, regrows], [_LOOSE_FLOOR, _DEEP_FLOOR], _TIGHT_FLOOR)
+        self.is_passive = is_driven & state_roles.are_read_linearly(system)
         self.system, self.constants = system.hoisted()
         self.wait = self.patience = 0
         """How many more spans go straight to VODE, and how many did so last."""
@@ -146,31 +121,55 @@ class _Problem:
         return self._slopes(0.0, self.initial)
 
     @cached_property
-    def sizes(self) -> Floats:
-        """Each state's scale, as (states, lanes)."""
-        sizes, gains = np.abs(self.initial[0]), np.abs(self.first_slopes[0])
-        gains = np.where(np.isfinite(gains), gains, 0)
-        largest = sizes.max(axis=0)
+    def own_sizes(self) -> Floats:
+        """By each state's amount and what it gains at first, as (states, lanes)."""
+        amounts, slopes = self.initial[0], [self.first_slopes[0]]
+        largest = np.abs(amounts).max(axis=0)
         if not largest.all() or self.span.changes:  # the scale is then that of what is to come
-            later = [np.abs(self._slopes(share, self.initial)[0]) for share in _PROBES]
-            gains = np.where(np.isfinite(later), later, 0).max(axis=0)
-            largest = np.where(largest > 0, largest, gains.max(axis=0))
-        largest = np.where(largest > 1e-250, largest, 1e-250)
+            slopes = [self._slopes(share, self.initial)[0] for share in _PROBES]
+        gains = np.where(np.isfinite(slopes) & ~(amounts * slopes < 0), np.abs(slopes), 0).max(0)
+        most = gains.max(axis=0)
         # A stiff system's first slope says little of how far it will go, unless it starts empty.
-        gains = np.minimum(gains, np.maximum(largest, _LEAST_SIZE * gains.max(axis=0)))
-        return np.asarray(np.maximum(np.maximum(sizes, gains), _LEAST_SIZE * largest))
+        limit = np.where(largest > 0, np.maximum(largest, _LEAST_SIZE * most), most)
+        return np.asarray(np.maximum(np.abs(amounts), np.minimum(gains, limit)))
+
+    @cached_property
+    def largest(self) -> Floats:
+        return np.asarray(np.fmax(self.own_sizes.max(axis=0), 1e-250))
+
+    @cached_property
+    def inflows(self) -> Floats:
+        """What the other states may put into each, in its own unit."""
+        sizes, n = self.own_sizes, len(self.own_sizes)
+        rates = self.jacobian(_PROBES[0], self.initial[0].ravel(), False)[0].reshape(n, n, -1)
+        rates = np.nan_to_num(np.abs(rates), posinf=0)
+        shares = rates * (1 - np.eye(n))[..., None] / (1 + rates[range(n), range(n)])
+        inflows = np.zeros(sizes.shape)
+        for _ in range(n - 1):
+            fed = np.einsum("jil,jl->il", shares, np.maximum(sizes, inflows))
+            inflows = np.minimum(fed, self.largest)
+        return np.where(self.odes.is_passive[:, None], self.largest, inflows)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each state's scale. One in a small unit must not take that of one in a large unit."""
+        sizes, least = self.own_sizes, _LEAST_SIZE * self.largest
+        if (sizes >= least)[~self.odes.is_passive].all():
+            return np.maximum(sizes, least)
+        sizes = np.maximum(sizes, _LEAST_SIZE * self.inflows)
+        return np.where(sizes > 0, np.maximum(sizes, _UNIT_RANGE * self.largest), least)
 
     @cached_property
     def floors(self) -> Floats:
         floors = np.repeat(_LOOSE_FLOOR * self.sizes[None], len(self.keys), axis=0)
-        floors[0] = self.odes.floors * self.sizes
+        floors[0] = self.odes.floors[:, None] * self.sizes
         return floors
 
     @cached_property
     def noise(self) -> Floats:
         """How far from 0 the solver's errors may put an amount that has decayed to nothing."""
-        fed = _LEAST_SIZE * self.sizes.max(axis=0)
-        return np.asarray(_NOISE * self.span.accuracy * np.maximum(self.floors[0], fed))
+        floors = np.maximum(self.floors[0], _LEAST_SIZE * self.inflows)
+        return np.asarray(_NOISE * self.span.accuracy * floors)
 
     def solved(self) -> Floats:
         final, odes = self.initial.copy(), self.odes
@@ -203,8 +202,8 @@ class _Problem:
                 else:
                     final[:, :, own] = np.nan if found is None else found
         # An amount that has decayed to nothing must not come out just below it.
-        values = final[0]
-        values[(values < 0) & (values > -self.noise)] = 0
+        if ((values := final[0]) < 0).any():
+            values[(values < 0) & (values > -self.noise)] = 0
         return final
 
     @cached_property

@@ -1,6 +1,6 @@
 """A span solved in smooth pieces, whose ends may move with the etas."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from etaproof.numerics.arithmetic.jets import Jet, Value, value_of, where
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.kinetics.crossings import Resolution, state_crossing, time_of_change
 from etaproof.numerics.kinetics.odes import Odes
+from etaproof.numerics.kinetics.paths import Path
 from etaproof.numerics.kinetics.propagators import Propagator, Span, advanced
 from etaproof.numerics.kinetics.switches import Switch, Switched
 from etaproof.numerics.model.expressions import TIME
@@ -68,6 +69,7 @@ class _Walk:
         self.tiny = _TINY * np.maximum(np.abs(start), np.abs(start + elapsed))
         self.is_done, self.has_failed, self.stalls = self.zeros > 0, self.zeros > 0, self.zeros
         self.resolution = Resolution(self.system.features, np.abs(elapsed))
+        self.state_resolution = Resolution(self.system.state_features, np.abs(elapsed))
         self.timed = [switch for switch in self.system.switches if not switch.follows_states]
         self.watched = [switch for switch in self.system.switches if switch.follows_states]
         self.positions: dict[Expression, Any] = {}
@@ -103,7 +105,8 @@ class _Walk:
     def advance(self) -> Value:
         """Over one piece, whose length it returns."""
         self._set(self.timed)
-        self.resolution.follow([self.positions[own.position] for own in self.system.switches])
+        for resolution in (self.resolution, self.state_resolution):
+            resolution.follow([self.positions[own.position] for own in self.system.switches])
         low = value_of(self.now) + self.zeros
         high = low + value_of(self.left)
         at_time = partial(self._at, self.plain, amounts=list(map(value_of, self.amounts)))
@@ -111,15 +114,16 @@ class _Walk:
         if self.span.clock_runs:
             for switch in self.timed:
                 position = self.positions[switch.position]
-                root, _ = time_of_change(
-                    switch, position, at_time, low + self.tiny, high, self.tiny
-                )
+                root = time_of_change(switch, position, at_time, low + self.tiny, high, self.tiny)
                 self.has_failed |= np.isnan(root)
                 causes.append((switch, root))
                 end = np.where(root < np.minimum(end, high - self.tiny), root, end)
             if self.system.features:
                 end, changes = self.resolution.reach(at_time, low + self.tiny * (low != 0), end)
         piece = self._piece(end - low, changes)
+        if self.system.state_features and (end > low).any():
+            end, further = self._reach_along(piece, low, end)
+            piece = self._piece(end - low, changes := max(changes, further), piece)
         moved: list[tuple[Switch, Any, Floats]] = []
         if self.watched and (end > low).any():
             end, moved = self._watch(piece, low, end)
@@ -165,18 +169,32 @@ class _Walk:
             time = time - (argument - argument.value) * _inverse(pace)
         return time
 
-    def _watch(
-        self, piece: Span, low: Floats, end: Floats
-    ) -> tuple[Floats, list[tuple[Switch, Any, Floats]]]:
-        """Where the piece ends for the states' switches; and those that move, where and to what."""
+    def _path(self, piece: Span) -> tuple[Path, Callable[[Any, Sequence[Any]], Formulas]]:
+        """A first pass over the piece; and the formulas at a share of it, and at given amounts."""
         smooth = self.propagator.smooth
         assert isinstance(smooth, Odes)
-        path = smooth.path(replace(piece, elapsed=piece.elapsed + self.zeros))
         start, elapsed = value_of(piece.start), value_of(piece.elapsed) * piece.clock_runs
 
         def at(share: Any, amounts: Sequence[Any]) -> Formulas:
             return self._at(self.plain, start + share * elapsed, amounts)
 
+        return smooth.path(replace(piece, elapsed=piece.elapsed + self.zeros)), at
+
+    def _reach_along(self, piece: Span, low: Floats, end: Floats) -> tuple[Floats, float]:
+        """A pass that steps over a peak of the states is right until then, and so shows it."""
+        path, at = self._path(piece)
+
+        def along(time: Any) -> Formulas:
+            share = (time - low) * _inverse(end - low)
+            return at(share, path.at(share))
+
+        return self.state_resolution.reach(along, low, end)
+
+    def _watch(
+        self, piece: Span, low: Floats, end: Floats
+    ) -> tuple[Floats, list[tuple[Switch, Any, Floats]]]:
+        """Where the piece ends for the states' switches; and those that move, where and to what."""
+        path, at = self._path(piece)
         found = [state_crossing(k, self.positions[k.position], at, path) for k in self.watched]
         share = np.min([crossing.share for crossing in found], axis=0)
         moved = [

@@ -1,6 +1,6 @@
 """A system's conditions on time and the states, taken out so that what is left is smooth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import Any
 
@@ -8,8 +8,9 @@ import numpy as np
 import sympy as sp
 
 from etaproof.derivations.prover.claim import Expression
-from etaproof.numerics.arithmetic.definitions import symbols_in
+from etaproof.numerics.arithmetic.definitions import reached_from, symbols_in
 from etaproof.numerics.arithmetic.evaluator import compared
+from etaproof.numerics.kinetics.narrow_formulas import narrow_in, narrow_in_states
 from etaproof.numerics.kinetics.system import System, rebuilt
 from etaproof.numerics.model.expressions import TIME
 
@@ -24,7 +25,7 @@ class Switch:
     """How the argument is compared with 0. Empty for a floor."""
     follows_states: bool = False
     is_affine: bool = False
-    """In time, while the switches inside it stay."""
+    """In time and the states, while the switches inside it stay."""
 
     @property
     def definition(self) -> Expression:
@@ -82,32 +83,17 @@ class Switched:
         for name, value in system.definitions:
             define(name, smooth(value))
         slopes = dict(zip(system.states, map(smooth, system.slopes), strict=True))
-        self.smooth = System.of(slopes, self.definitions, system.observed)
         kept = tuple((name, value) for name, value in self.definitions.items() if name in moving)
-        whole = System(system.states, self.smooth.slopes, kept, system.observed)
+        whole = replace(system, slopes=tuple(slopes.values()), definitions=kept)
+        arguments = [argument for argument, _ in found]
+        read = reached_from(arguments, self.definitions)
+        self.smooth = System.of(slopes, self.definitions, system.observed | read, system.seeded)
         follows_states = whole.rests_on(system.states)
-        terms, _ = whole.linear_terms([argument for argument, _ in found], [TIME])
+        terms, _ = whole.linear_terms(arguments, [TIME, *slopes])
         self.switches = [
             Switch(position, argument, mark, follows_states(argument), own is not None)
             for ((argument, mark), position), own in zip(found.items(), terms, strict=True)
         ]
-        self.features = _features(whole)
-        """The formulas of time that could rise and fall between two steps of a solver."""
+        self.features, self.state_features = narrow_in([TIME], whole), narrow_in_states(whole)
         own = [*system.slopes, *dict(system.definitions).values()]
         self.constants = {s: s for e in own for s in symbols_in(e) if s not in system.moving}
-
-
-def _features(system: System) -> list[Expression]:
-    follows_time = system.rests_on([TIME])
-    own = [*system.slopes, *dict(system.definitions).values()]
-    nodes = dict.fromkeys(n for e in own for n in sp.preorder_traversal(e) if follows_time(n))
-    powers = [node for node in nodes if node.is_Pow and node.exp.is_Number and node.exp > 0]
-    affine, _ = system.linear_terms([node.base for node in powers], [TIME])
-    gentle = {node for node, terms in zip(powers, affine, strict=True) if terms is not None}
-    return [
-        node
-        for node in nodes
-        if (node.is_Pow and node not in gentle)
-        or (node.is_Mul and sum(map(follows_time, node.args)) > 1)
-        or (isinstance(node, sp.Function) and not isinstance(node, (sp.Piecewise, sp.log)))
-    ]

@@ -1,7 +1,7 @@
 """A system of ODEs, and what can be told from its form."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import sympy as sp
@@ -21,16 +21,27 @@ class System:
     definitions: tuple[tuple[Expression, Expression], ...]
     """Those that rest on time or a state, in order. Any other symbol is constant over a span."""
     observed: frozenset[Expression]
+    """The states that an observation or a switch reads."""
+    seeded: frozenset[Expression]
+    """Those with an initial amount."""
 
     @staticmethod
     def of(
-        slopes: Definitions, definitions: Definitions, observed: Iterable[Expression]
+        slopes: Definitions,
+        definitions: Definitions,
+        observed: Iterable[Expression],
+        seeded: Iterable[Expression],
     ) -> "System":
         moving = depending_on([TIME, *slopes], slopes.values(), definitions)
-        shown = frozenset(observed) & slopes.keys()
-        return System(
-            tuple(slopes), tuple(slopes.values()), tuple(moving.items()), frozenset(shown)
-        )
+        own = (frozenset(names).intersection(slopes) for names in (observed, seeded))
+        return System(tuple(slopes), tuple(slopes.values()), tuple(moving.items()), *own)
+
+    @cached_property
+    def nodes(self) -> list[Expression]:
+        """Each part of its formulas that rests on time or a state, once."""
+        own = [*self.slopes, *dict(self.definitions).values()]
+        every = dict.fromkeys(node for e in own for node in sp.preorder_traversal(e))
+        return list(filter(self.moves, every))
 
     @cached_property
     def moving(self) -> frozenset[Expression]:
@@ -109,7 +120,7 @@ class System:
 
         definitions = tuple((name, lifted_out(value)) for name, value in self.definitions)
         slopes = tuple(map(lifted_out, self.slopes))
-        return System(self.states, slopes, definitions, self.observed), constants
+        return replace(self, slopes=slopes, definitions=definitions), constants
 
 
 def rebuilt(node: Expression, parts: Iterable[Expression]) -> Expression:

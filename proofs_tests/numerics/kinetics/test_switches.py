@@ -102,6 +102,60 @@ def test_no_step_passes_over_a_narrow_input(shape, centre, width):
     )
 
 
+DRIVERS = {
+    "a clock": (1, 0, lambda s: s, 61),
+    "a falling amount": (-y / 90, 100, lambda s: 100 * np.exp(-s / 90), 40),
+    "one that rises and falls": (
+        5 * sp.exp(-t) - y / 2,
+        0,
+        lambda s: 10 * (np.exp(-s / 2) - np.exp(-s)),
+        2,
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", [*PULSES, "window"])
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_no_step_passes_over_a_narrow_input_that_a_state_sets_off(shape, driver):
+    slope, first, amount, centre = DRIVERS[driver]
+    pulse = PULSES.get(shape, lambda u, w: when(u**2 < w**2))(y - centre, sp.Rational(1, 50))
+    rate, times = sp.lambdify(y, pulse), np.linspace(0, 200, 4_000_001)
+    with np.errstate(all="ignore"):
+        expected = np.trapezoid(rate(amount(times)) * np.exp((times - 200) / 100), times)
+    model = model_of({y: slope, x: pulse - K / 10 * x}, initial={y: first})
+    tolerance = 2e-3 if shape == "window" else 1e-5  # that of the sum
+    assert curve(model, samples([200])) == pytest.approx(expected, rel=tolerance)
+
+
+@pytest.mark.parametrize("cells", [1, 1e10, 1e20])
+@pytest.mark.parametrize("unit", [1, 1e-9])
+def test_a_state_in_a_large_unit_hides_nothing_of_one_in_a_small_unit(cells, unit):
+    w = sp.Symbol("w")
+    odes = {y: -5 * y, x: 5 * y - K * x, z: when(x > unit), w: w / 99 * (1 - w / cells / 9)}
+    model = model_of(odes, z + w / cells * 1e-30, initial={w: cells})
+    up, down = (
+        optimize.brentq(lambda s: 500 / 4.9 * (np.exp(-s / 10) - np.exp(-5 * s)) - 1, *ends)
+        for ends in ((0, 1), (1, 99))
+    )
+    assert curve(model, samples([30, 100], 100 * unit)) == pytest.approx(
+        [30 - up, down - up], rel=1e-6
+    )
+
+
+@pytest.mark.parametrize("times", [[150], [10, 150]])
+@pytest.mark.parametrize("has_loop", [False, True])
+def test_what_regrows_from_next_to_nothing_keeps_its_digits(times, has_loop):
+    """The drug y takes the cells down by a factor of 1e18. In the loop, x + z grows as x alone."""
+    net = 0.33 - y / 10
+    odes = {y: -2 * K * y, x: net * x}
+    if has_loop:
+        odes |= {x: 3 * z - (3 - net) * x, z: 3 * x - (3 - net) * z}
+    model = model_of(odes, sp.log(x), initial={x: 1e6} | ({z: 1e6} if has_loop else {}))
+    times = np.array(times)
+    expected = np.log(1e6) + 0.33 * times - 50 * (1 - np.exp(-times / 5))
+    assert curve(model, samples(times, 100)) == pytest.approx(expected, abs=1e-5)
+
+
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
 @pytest.mark.parametrize(("order", "rate"), [(20, 50), (0.5, 3), (60, 400), (-0.7, 1)])
 def test_a_transit_input_into_empty_compartments_at_any_scale(scale, order, rate):

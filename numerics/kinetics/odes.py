@@ -162,6 +162,9 @@ class _Problem:
     @cached_property
     def floors(self) -> Floats:
         floors = np.repeat(_LOOSE_FLOOR * self.sizes[None], len(self.keys), axis=0)
+        # Amounts that are all 0 give their derivatives no scale.
+        own = _LEAST_SIZE * _LOOSE_FLOOR * np.abs(self.initial).max(axis=1, keepdims=True)
+        floors = np.maximum(floors, own)
         floors[0] = self.odes.floors[:, None] * self.sizes
         return floors
 

@@ -18,6 +18,7 @@ from etaproof.numerics.model.doses import Cycle, Delivery
 _CONSTANT_INTERVAL = 1000.0  # any interval returns to an equilibrium, and a long one keeps digits
 _MOST_STEPS = 40
 _LEAST_DAMPING = 1e-8  # keeps a total that the system conserves, which makes I − Φ singular
+_LEAST_LOSS = 1e-10  # of an amount over one interval; less may be rounding
 _BOUNDLESS = 1e7  # times what the first intervals bring: the amounts then grow for ever
 
 
@@ -88,16 +89,36 @@ def _linear_trough(
     rows = [
         [*(float(i == j) - kept[j][i] for j in settling), gained[i] - initial[i]] for i in settling
     ]
-    for k in range(len(rows)):
-        # A state that nothing changes, as while it is off, stays as it is.
-        is_idle = (value_of(rows[k][k]) == 0) & (value_of(rows[k][-1]) == 0)
+    is_unclear = _may_grow([[value_of(kept[j][i]) for j in settling] for i in settling])
+    # A state that nothing changes, as while it is off, stays as it is.
+    are_idle = [reduce(np.logical_and, (value_of(entry) == 0 for entry in row)) for row in rows]
+    for k, is_idle in enumerate(are_idle):
+        is_unclear = is_unclear | ((value_of(rows[k][k]) < _LEAST_LOSS) & ~is_idle)
         inverse = where(is_idle, 0.0, reciprocal(rows[k][k]))
         rows[k] = [jets.product(entry, inverse) for entry in rows[k]]
         for i, row in enumerate(rows):
             if i != k:
                 rows[i] = [a - jets.product(row[k], b) for a, b in zip(row, rows[k], strict=True)]
     changes = dict(zip(settling, (row[-1] for row in rows), strict=True))
-    return [jets.total(initial[i], changes.get(i, 0.0)) for i in every]
+    found = [jets.total(initial[i], changes.get(i, 0.0)) for i in every]
+    if not np.any(is_unclear):
+        return found
+    # A total is conserved, or something grows. Only following the doses tells where they lead.
+    base = replace(interval.base, accuracy=_LEAST_DAMPING / 10)
+    own = replace(interval, base=base, length=np.where(is_unclear, interval.length, 0.0))
+    return [
+        where(is_unclear, a, b) for a, b in zip(_trough(own, initial, settling), found, strict=True)
+    ]
+
+
+def _may_grow(kept: Sequence[Sequence[Any]]) -> Any:
+    """Where no entry of Φ is negative, the pivots tell that."""
+    entries = [entry for row in kept for entry in row]
+    if not any(np.any(entry < -_LEAST_LOSS) for entry in entries):
+        return np.False_
+    flat = np.nan_to_num(np.stack(np.broadcast_arrays(*entries), axis=-1))
+    values = np.linalg.eigvals(flat.reshape(*flat.shape[:-1], len(kept), len(kept)))
+    return np.abs(values).max(axis=-1) > 1 + _LEAST_LOSS
 
 
 def _trough(interval: _Interval, initial: Sequence[Value], settling: Sequence[int]) -> list[Value]:

@@ -147,11 +147,7 @@ class Kinetics:
             return [after[i] - amount for i, amount in zip(self.settling, own, strict=True)]
 
         if self.is_linear:
-            rows, constant = affine_parts(gaps, len(self.settling))
-            for i, row in enumerate(rows):
-                if not any(row) and not constant[i]:  # nothing changes this state
-                    row[i], constant[i] = -1, initial[self.settling[i]]
-            return whole(list(mp.lu_solve(mp.matrix(rows), -mp.matrix(constant))))
+            return whole(_balanced(gaps, [initial[i] for i in self.settling]))
         near = initial
         with mp.workdps(15):
             for _ in range(_FIRST_CYCLES):
@@ -161,3 +157,17 @@ class Kinetics:
             return whole(list(mp.findroot(lambda *own: gaps(own), start, solver="mdnewton")))
         except (ValueError, ZeroDivisionError):
             raise InputError("the reference solver found no steady state") from None
+
+
+def _balanced(gaps: Callable[[Vector], Vector], start: Vector) -> Vector:
+    """Where the affine gaps are 0. A total that they conserve stays as it starts."""
+    if not start:
+        return []
+    digits = mp.mp.dps
+    rows, constant = map(mp.matrix, affine_parts(gaps, len(start)))
+    if abs(mp.det(rows)) > mp.mpf(10) ** -(digits // 2):
+        return list(mp.lu_solve(rows, -constant))
+    with mp.extradps(2 * digits):
+        rows, constant = map(mp.matrix, affine_parts(gaps, len(start)))
+        damped = mp.eye(len(start)) / mp.mpf(10) ** (3 * digits // 2) - rows
+        return list(mp.matrix(start) + mp.lu_solve(damped, rows * mp.matrix(start) + constant))

@@ -256,6 +256,22 @@ def test_an_equilibrium_keeps_a_total_that_the_system_conserves():
     )
 
 
+@pytest.mark.parametrize("back", [0.25, 0.3, 7])
+def test_a_linear_steady_state_keeps_a_total_too(back):
+    odes = {y: -K * y, x: back * z - K * x, z: K * x - back * z}
+    model = model_of(odes, x + y, initial={x: 7 * sp.exp(b)})
+    data = samples([5], 100, SS=1, II=12)
+    solution = 7 * sp.exp(b) * back / (back + K) + 100 * sp.exp(-5 * K) / (1 - sp.exp(-12 * K))
+    assert_like_formula(model, solution, data, 1e-6)
+    assert_agree(model, data, 1e-6)
+
+
+@pytest.mark.parametrize("odes", [{x: K * x}, {x: K * x / 9 - z, z: x}])
+def test_a_linear_system_that_grows_has_no_steady_state(odes):
+    with pytest.raises(InputError, match="no finite value"):
+        estimate(model_of(odes), samples([5], 100, SS=1, II=3))
+
+
 def test_an_endogenous_steady_state_is_the_stable_one():
     model = model_of({x: K * x * (1 - x / (50 * sp.exp(b)))}, initial={x: 1e-3})
     assert_like_formula(model, 50 * sp.exp(b), samples([5], SS=1), 1e-7)

@@ -40,7 +40,7 @@ def simulate(model: Model | str | Path, data: Any = None, *, seed: int = 0) -> S
 
     `model` and `data` are as for `estimate`. Each DV only marks an observation, but a censored one
     gives its endpoint's limit. The result has `eta` (subjects, etas), and for each observation its
-    `id`, `time`, `endpoint`, `dv` and `cens`.
+    `id`, `time`, `endpoint`, `dv` and `cens`. `doubts` and `notes` are as for `estimate`.
     """
     require_seed(seed)
     task = load_problem(model, data)

@@ -37,6 +37,10 @@ _MOST_ENTRIES = 1_800_000
 _LEAST_SUBJECTS = 400  # with fewer, the time goes to Python and not to arithmetic
 _WORKING_BYTES = 24_000_000
 _MOST_NUMBERS = 20_000_000  # in all the amounts and their derivatives, which bounds the memory
+_CAUSES = (
+    ". The amounts could not be solved for: look for a slope without a value, a negative lag, rate "
+    "or bioavailability, a steady state that does not exist, or a state that slides along a switch"
+)
 
 
 @dataclass
@@ -232,11 +236,18 @@ class Objective:
                 parts.append(np.broadcast_to(seen.at(key), rows.shape))
         return layout.with_sample_data({k: np.hstack(parts) for k, parts in fixed.items()})
 
+    def _is_lost(self, seen: Observations) -> bool:
+        return any(np.isnan(seen.at(state)).any() for state in self._used & {*self.model.slopes})
+
     def _problems(self, layout: Layout, seen: Observations) -> Iterator[tuple[Any, str]]:
         is_claimed: Any = np.False_
         for endpoint, rows in self.claims(seen):
             is_claimed = is_claimed | rows
-            yield from ((rows & bad, problem) for bad, problem in endpoint.problems(seen))
+            for bad, problem in endpoint.problems(seen):
+                yield (
+                    rows & bad,
+                    problem + _CAUSES * ("no finite" in problem and self._is_lost(seen)),
+                )
         yield ~is_claimed, "no endpoint is for this observation at η = 0"
         for block in self.blocks(layout, seen):
             is_sound = np.isfinite(joint_normal(0.0 * block.members, block.covariance)[0])
@@ -244,5 +255,5 @@ class Objective:
             yield (
                 own.counts(layout.samples.time.shape) > 0,
                 "the covariance of this observation and those correlated with it is not positive "
-                "definite at η = 0",
+                "definite at η = 0; replicates of one endpoint need different values of L2",
             )

@@ -1,6 +1,6 @@
 """A study repeated: new etas and observations under its own design, and their EBEs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,6 +12,7 @@ from etaproof.numerics.inference.evaluate_at import at_observations, observation
 from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.discrete import Event
+from etaproof.numerics.model.doubts import doubts_at
 from etaproof.numerics.model.endpoints import Endpoint, Likelihood, Observations
 from etaproof.numerics.model.records import Records, latest, starts
 from etaproof.numerics.model.residuals import ENDPOINT
@@ -30,6 +31,9 @@ class Simulation:
     endpoint: Sequence[str]
     dv: Floats
     cens: Floats
+    doubts: Mapping[int, str]
+    """By the subject's index: why the model's own tool may compute something else."""
+    notes: Sequence[str]
 
 
 def obstacle_to_simulation(problem: Objective, records: Records) -> str:
@@ -54,7 +58,8 @@ def simulation_of(problem: Objective, records: Records, random: np.random.Genera
     new, names = simulated(problem, records, random, eta), [*problem.model.endpoints, ""]
     own = new.taken(np.flatnonzero(new.observed))
     ids, endpoints = [own.ids[i] for i in own.subject], [names[k] for k in own.endpoint]
-    return Simulation(eta, ids, own.time, endpoints, own.dv, own.censored)
+    doubts = doubts_at(problem.model, records, eta)
+    return Simulation(eta, ids, own.time, endpoints, own.dv, own.censored, doubts, records.notes)
 
 
 def _etas(problem: Objective, records: Records, random: np.random.Generator) -> Floats:

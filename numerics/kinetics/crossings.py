@@ -67,7 +67,7 @@ def time_of_change(
         width = np.where(is_near, width / _CELLS, width * 8)
     else:
         root = np.where((low < high) & np.isinf(root), np.nan, root)
-    return root
+    return np.asarray(root)
 
 
 class Resolution:

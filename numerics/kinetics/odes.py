@@ -155,7 +155,7 @@ class _Problem:
         """Each state's scale. One in a small unit must not take that of one in a large unit."""
         sizes, least = self.own_sizes, _LEAST_SIZE * self.largest
         if (sizes >= least)[~self.odes.is_passive].all():
-            return np.maximum(sizes, least)
+            return np.asarray(np.maximum(sizes, least))
         sizes = np.maximum(sizes, _LEAST_SIZE * self.inflows)
         return np.where(sizes > 0, np.maximum(sizes, _UNIT_RANGE * self.largest), least)
 
@@ -166,7 +166,7 @@ class _Problem:
         own = _LEAST_SIZE * _LOOSE_FLOOR * np.abs(self.initial).max(axis=1, keepdims=True)
         floors = np.maximum(floors, own)
         floors[0] = self.odes.floors[:, None] * self.sizes
-        return floors
+        return np.asarray(floors)
 
     @cached_property
     def noise(self) -> Floats:

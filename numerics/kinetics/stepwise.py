@@ -28,7 +28,7 @@ from etaproof.numerics.model.calls import Calls
 from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.layout import Rows
 from etaproof.numerics.model.schedule import (
-    LATE_DOSE,
+    DOSE_WITHOUT_RECORD,
     PART_OF_RECORD,
     RECORD,
     Events,
@@ -151,7 +151,7 @@ class _Walk:
     ) -> dict[Any, Value]:
         """Up to the event, and through it. Returns the wanted values, and the lags by state."""
         happens = np.isfinite(event.key)
-        has_call = happens & (event.role == LATE_DOSE) & self.calls.at_late_doses
+        has_call = happens & (event.role == DOSE_WITHOUT_RECORD) & self.calls.at_late_doses
         dose = self._row_of(self.layout.doses, event.dose) if np.any(event.dose) else {}
         values, at = self._reach(event, has_call, dose)
         self.now = where(happens, event.time, self.now)
@@ -245,7 +245,7 @@ class _Walk:
             if self.model.tool_rules.covariates == "previous":
                 earlier = {name: rows_at(last[name], row) for name in last}
                 between = values | earlier
-                is_late = event.role == LATE_DOSE
+                is_late = event.role == DOSE_WITHOUT_RECORD
                 at = self._formulas(
                     values | {k: where(is_late, v, values[k]) for k, v in earlier.items()}
                 )

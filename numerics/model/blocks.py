@@ -16,6 +16,7 @@ from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.layout import Rows
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Indices
+from etaproof.numerics.model.residuals import SINGULAR
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Blocks:
         covariance = value_of(self.covariance)
         sd = np.sqrt(covariance.diagonal(axis1=-2, axis2=-1))
         correlation = covariance / sd[..., None] / sd[..., None, :]
-        is_sound = np.linalg.eigvalsh(np.nan_to_num(correlation))[..., :1, None] > 1e-12
+        is_sound = np.linalg.eigvalsh(np.nan_to_num(correlation))[..., :1, None] > SINGULAR
         roots = np.linalg.cholesky(np.where(is_sound, correlation, np.eye(sd.shape[-1])))
         subjects = np.arange(scores.shape[1])[:, None] + 0 * self.members[0]
         # A block's first score is left as it is, so a chain can be drawn pair by pair.

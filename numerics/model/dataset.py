@@ -11,6 +11,7 @@ from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model import dataset_checks as checks
+from etaproof.numerics.model import dataset_losses as losses
 from etaproof.numerics.model.doubts import with_doubts
 from etaproof.numerics.model.expressions import TIME, column_and_text
 from etaproof.numerics.model.model import Model, is_on
@@ -65,6 +66,7 @@ def records_of(table: Table, model: Model, *, is_translated: bool = False) -> Re
         evid = np.where(is_classic, 1, evid)
     first, dv, is_dose = starts(table.ids), table.columns["DV"], (evid == 1) | (evid == 4)
     time = table.columns.get("TIME", np.zeros(count))
+    group = table.columns.get("L2", time)
     lengths = [column(name) for name in ("DUR", "TINF") if name in table.columns.keys() - read]
     records = Records(
         ids=_labels(table.ids[first]),
@@ -73,7 +75,7 @@ def records_of(table: Table, model: Model, *, is_translated: bool = False) -> Re
         dv=dv,
         observed=(evid == 0) & (column("MDV") == 0) & ~np.isnan(dv),
         endpoint=np.zeros(count, dtype=np.intp),
-        group=column("L2") if "L2" in table.columns else time,
+        group=np.where(np.isnan(group), -1.0 - np.arange(count), group),
         censored=column("CENS"),
         limit=table.columns.get("LIMIT", np.full(count, np.nan)),
         is_dose=is_dose,
@@ -102,9 +104,9 @@ def records_of(table: Table, model: Model, *, is_translated: bool = False) -> Re
     records = replace(records, endpoint=own[ENDPOINT], covariates=covariates | own)
     checks.require_observations(records, model)
     if not is_translated:
-        checks.require_nothing_lost(records, model, evid)
-        records = replace(records, notes=[*table.notes, *checks.without_effect(records, model)])
-    checks.require_some_dose(records, model, is_translated)
+        losses.require_nothing_lost(records, model, evid)
+        records = replace(records, notes=[*table.notes, *losses.without_effect(records, model)])
+    losses.require_some_dose(records, model, is_translated)
     return with_doubts(records, model)
 
 

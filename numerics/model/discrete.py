@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -14,7 +15,7 @@ import sympy as sp
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.results import likelihood
-from etaproof.numerics.arithmetic.evaluator import lifted
+from etaproof.numerics.arithmetic.evaluator import compared, lifted
 from etaproof.numerics.arithmetic.jets import Value, value_of, where
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model.endpoints import Endpoint, Observations, Problems, Term, scored
@@ -59,7 +60,7 @@ class Categorical(Endpoint):
 
 
 def _are_sound(chances: Sequence[Value]) -> Any:
-    return np.min(np.broadcast_arrays(*map(value_of, chances)), axis=0) >= 0
+    return reduce(np.logical_and, (compared(chance, ">=", 0.0) for chance in chances))
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,7 @@ class Count(Endpoint):
         symbols = likelihood.mean, likelihood.size, likelihood.y
         deviance = lifted(formula, symbols, [mean, size, seen.dv])
         information = lifted(weight, symbols, [value_of(mean), value_of(size), seen.dv])
+        deviance = where(compared(mean, ">=", 0.0), deviance, np.nan)
         is_certain = (value_of(mean) == 0) & (seen.dv == 0)
         return Term(
             where(is_certain, 0.0, deviance), [(np.where(is_certain, 0, information), mean)]

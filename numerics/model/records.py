@@ -23,6 +23,8 @@ class Table:
     place: Callable[[int], str]
     """Names a row, for messages."""
     notes: Sequence[str] = ()
+    unread: Sequence[str] = ()
+    """The names of the other columns."""
 
     def filled(self, name: str) -> Floats:
         """With 0 for an empty cell, or for a column that is not there."""

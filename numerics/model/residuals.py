@@ -16,6 +16,8 @@ from etaproof.numerics.model.continuous import Normal
 from etaproof.numerics.model.endpoints import Endpoint
 from etaproof.numerics.model.expressions import FORMULA
 
+SINGULAR = 1e-12
+"""An eigenvalue of correlations below this may be 0 but for rounding."""
 Gather = Callable[[Expression], Value]
 """An expression's value at each member of each block, as (blocks, subjects, members)."""
 
@@ -99,8 +101,11 @@ def joint_normal(residuals: Value, covariance: Value) -> tuple[Value, Iterator[A
 
     With it come the informations: two etas, the Gauss-Newton entry, and what the expected adds.
     """
-    values, vectors = np.linalg.eigh(np.nan_to_num(value_of(covariance), posinf=0, neginf=0))
-    inverse = (vectors / values[..., None, :]) @ vectors.mT
+    sd = np.sqrt(value_of(covariance).diagonal(axis1=-2, axis2=-1))
+    scale = sd[..., :, None] * sd[..., None, :]
+    values, vectors = np.linalg.eigh(np.nan_to_num(value_of(covariance) / scale))
+    values = np.where(values > SINGULAR, values, np.nan)
+    inverse = (vectors / values[..., None, :]) @ vectors.mT / scale
     r, V = jets.parts_of(residuals), jets.parts_of(covariance)
     nothing, no_matrix = np.zeros(r[()].shape), np.zeros(inverse.shape)
 
@@ -118,7 +123,7 @@ def joint_normal(residuals: Value, covariance: Value) -> tuple[Value, Iterator[A
             traced(pull, V.get(key, no_matrix)) + 2 * np.vecdot(r.get(key, nothing), a)
         )
 
-    value = np.log(values).sum(axis=-1) + np.vecdot(r[()], a) + 0 * V[()].sum(axis=(-1, -2))
+    value = np.log(values * sd**2).sum(axis=-1) + np.vecdot(r[()], a) + 0 * V[()].sum(axis=(-1, -2))
     etas = sorted({key[0] for key in (*r, *V) if len(key) == 1})
     if not etas:
         return value, iter(())

@@ -22,7 +22,7 @@ from etaproof.numerics.model.layout import Layout, Rows
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.timeline import AFTER_ALL, snapped
 
-PART_OF_RECORD, RECORD, LATE_DOSE = 1.0, 2.0, 3.0
+PART_OF_RECORD, RECORD, DOSE_WITHOUT_RECORD = 1.0, 2.0, 3.0
 """What an event is to a solver that works out the parameters at each one."""
 _JUST_BEFORE, _JUST_AFTER = -0.001, 0.001  # in rank
 _FEW_EVENTS = 8  # up to which comparing with each is faster than sorting
@@ -119,7 +119,7 @@ class Schedule:
         parts.append(_stops(layout.samples, _JUST_BEFORE, role=PART_OF_RECORD))
         if len(layout.doses):
             start, is_late = self._starts(lags)
-            role = np.where(is_late, LATE_DOSE, PART_OF_RECORD)
+            role = np.where(is_late, DOSE_WITHOUT_RECORD, PART_OF_RECORD)
             parts.append(replace(start, dose=_numbers(layout.doses), role=role))
         return _in_order(parts, layout.count)
 

@@ -15,8 +15,8 @@ from etaproof.auditing.report import Audit, Subject, Table
 from etaproof.auditing.summaries import check_figures
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inference.estimates import Progress
-from etaproof.readers.finding import read_run
-from etaproof.readers.printed import Printed, exact
+from etaproof.readers.locate_run import read_run
+from etaproof.readers.rounded_numbers import Printed, exact
 from etaproof.readers.runs import Etas, Run, Step
 
 NO_EBES = "the first-order method estimates no etas, so these zeros are not EBEs"

@@ -13,7 +13,7 @@ from etaproof.auditing.recomputing import Recomputation, rounding
 from etaproof.auditing.report import Subject
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.results import DEFINITIONS, Definition
-from etaproof.readers.printed import Printed
+from etaproof.readers.rounded_numbers import Printed
 
 SEARCH, SEARCH_OF_LARGE = 8e-4, 5e-5
 """What a tool's search may leave in an eta: a share of min(ω, 1), or of a much larger ω."""

@@ -17,7 +17,7 @@ from etaproof.auditing.report import Figure
 from etaproof.conformance.conventions import allowed_by
 from etaproof.numerics.gaussian.shrinkage import CHOICES, Convention
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.readers.printed import Printed
+from etaproof.readers.rounded_numbers import Printed
 from etaproof.readers.runs import Etas, Run, Statistic, Step
 
 SAFETY, _DRAWS = 4, 12

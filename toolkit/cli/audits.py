@@ -35,7 +35,7 @@ def audit(
         from etaproof.auditing.report import worst
         from etaproof.publishing.audit_text import audit_line
         from etaproof.publishing.files import require_writable
-        from etaproof.readers.finding import runs_in
+        from etaproof.readers.locate_run import runs_in
 
         given = [*(runs or ()), *[audits.example_run()] * example]
         if not given:

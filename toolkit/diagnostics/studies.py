@@ -17,8 +17,8 @@ from etaproof.numerics.model.model import MOST_ETAS
 from etaproof.numerics.model.records import Indices, Records, starts
 from etaproof.publishing.plain import doubt_sentences, listing, printable
 from etaproof.readers.estimates import read_estimates
-from etaproof.readers.finding import read_run
 from etaproof.readers.load_problem import is_unfitted, load_problem
+from etaproof.readers.locate_run import read_run
 from etaproof.readers.runs import ID_TITLES, Etas, Fit, Run, Step
 
 

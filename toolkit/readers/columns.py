@@ -8,7 +8,7 @@ import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.readers.datasets import MISSING, subject_label
-from etaproof.readers.printed import Printed, printed
+from etaproof.readers.rounded_numbers import Printed, printed
 from etaproof.readers.runs import LARGEST_RESULTS
 from etaproof.readers.tables import Sheet
 

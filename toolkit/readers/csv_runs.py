@@ -17,7 +17,7 @@ from etaproof.readers.csv_tables import (
     read_effects,
     read_omega,
 )
-from etaproof.readers.printed import Printed, exact, printed
+from etaproof.readers.rounded_numbers import Printed, exact, printed
 from etaproof.readers.runs import ID_TITLES, Etas, Fit, Run, Statistic, Step, mismatch, usable
 
 _ROLES = {
@@ -179,6 +179,7 @@ def _modelled(
         records,
         {n: _typed(float(n)) for n in numbers},
     )
+    step = replace(step, notes=[*step.notes, *records.notes])
     observed = np.bincount(records.subject, records.observed) > 0
     absent = (
         [

@@ -13,7 +13,7 @@ import numpy as np
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Flags
 from etaproof.readers.columns import Columns
-from etaproof.readers.printed import Printed, symmetric
+from etaproof.readers.rounded_numbers import Printed, symmetric
 from etaproof.readers.runs import ID_TITLES, Etas, mismatch
 from etaproof.readers.tables import NO_LABELS
 

@@ -13,16 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etaproof.derivations.errors import InputError
-from etaproof.numerics.inputs import Floats
+from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.dataset import EVENT_COLUMNS
-from etaproof.numerics.model.dataset_checks import DATE_COLUMNS, KIND_COLUMNS
+from etaproof.numerics.model.dataset_checks import DATE_COLUMNS
+from etaproof.numerics.model.dataset_losses import KIND_COLUMNS
 from etaproof.numerics.model.expressions import column_and_text, has_text
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Table
-from etaproof.readers.tables import CELL_ERROR, Sheet
+from etaproof.readers.tables import CELL_ERROR, NUMBER, Sheet
 
 LARGEST_FILE = 500_000_000
 MISSING = frozenset(["", ".", "na", "nan", "n/a", "none", "<na>"])
+_FIRST_KIND = 900_001  # for a word in CMT that names no state, so that no number means it too
 _BATCH = 50_000  # rows held as text at a time
 _PLAIN = re.compile(r"[-+0-9.eE]*")
 _CLOCK = re.compile(r"[ T][0-9]{1,2}:.*")  # after a date
@@ -48,8 +50,9 @@ def read_table(data: Any, model: Model, more: Iterable[str]) -> Table:
     compared = [(column, text) for column, text in read if text is not None]
     numbers = {column for column, text in read if text is None} | {name.upper() for name in more}
     labels = {*KIND_COLUMNS, *DATE_COLUMNS, "L2"} - {"CMT"} - numbers
-    words = [*map(str, model.odes), *(text for column, text in compared if column == "CMT")]
-    compartments = {w: str(k) for k, w in enumerate(dict.fromkeys(map(_label, words)), 1)}
+    states = {_label(str(state)): str(k) for k, state in enumerate(model.odes, 1)}
+    kinds = [text for column, text in compared if column == "CMT" and not _label(text).isdigit()]
+    compartments = {_label(text): str(k) for k, text in enumerate(kinds, _FIRST_KIND)} | states
     texts = (labels | {column for column, _ in compared}) - {"CMT"}
     wanted = _Wanted((numbers | {*EVENT_COLUMNS}) - labels, texts, compartments)
     if isinstance(data, (str, Path)):
@@ -68,23 +71,32 @@ def read_table(data: Any, model: Model, more: Iterable[str]) -> Table:
             ],
             dtype=object,
         )
-        is_missing, stated = np.isin(own, list(MISSING)), [t for c, t in compared if c == name]
+        is_missing, stated = _are_missing(own), [t for c, t in compared if c == name]
         is_missing &= ~np.isin(own, list(map(_label, stated)))  # "None" can be a category
         if name in labels:
-            codes = np.where(own == "0", 0, np.unique(own, return_inverse=True)[1] + 1)
+            codes = np.unique(own, return_inverse=True)[1]
             columns[name] = np.where(is_missing, np.nan, codes)[places]
         for text in stated:
             holds = np.where(is_missing, np.nan, own == _label(text))[places]
             columns[has_text(name, text).name.upper()] = holds
         notes += _unmatched(name, stated, sorted(set(own[~is_missing])), table.place(0))
     for text in (text for column, text in compared if column == "CMT" and "CMT" in columns):
-        number = float(compartments[_label(text)])
+        number = float(compartments.get(_label(text), _label(text)))
         columns[has_text("CMT", text).name.upper()] = 1.0 * (np.abs(columns["CMT"]) == number)
+    if "CMT" in columns:
+        words = {float(number): word for word, number in compartments.items() if word not in states}
+        held = [words.get(k, f"{k:.0f}") for k in np.unique(np.abs(table.filled("CMT"))).tolist()]
+        notes += _unmatched("CMT", list(words.values()), held, table.place(0))
     return replace(table, columns=columns, notes=notes)
 
 
 def _label(text: str) -> str:
     return subject_label(text.strip()).casefold()
+
+
+def _are_missing(labels: Iterable[str]) -> Flags:
+    own = (k in MISSING or k in ("null", "nat") or CELL_ERROR.fullmatch(k.upper()) for k in labels)
+    return np.fromiter(map(bool, own), bool)
 
 
 def _unmatched(name: str, stated: Sequence[str], present: Sequence[str], place: str) -> list[str]:
@@ -96,18 +108,27 @@ def _unmatched(name: str, stated: Sequence[str], present: Sequence[str], place: 
     problem = (
         f'no record has {name} "{absent[0][:40]}", which the model asks for; it holds {listed}'
     )
-    if len(absent) == len(stated) and (len(present) > 1 or "".join(present).isdigit()):
+    is_coded = all(len(own) == 1 for own in present) and len(present) > 1
+    is_coded |= bool(present) and all(map(NUMBER.fullmatch, present))
+    is_alike = any(
+        own.startswith(text) or text.startswith(own) or sorted(own) == sorted(text)
+        for text in map(_label, absent)
+        for own in present
+    )
+    if len(absent) == len(stated) and (is_coded or is_alike):
         raise InputError(f"{place}: {problem}")
     return [f"N{problem[1:]}."]
 
 
 def _from_frame(data: Any, wanted: _Wanted) -> tuple[Table, Texts]:
-    arrays, states = {}, wanted.compartments
+    arrays, unread, states = {}, [], wanted.compartments
     for key in data.keys() if isinstance(data, Mapping) else data.columns:
         if (name := str(key).strip().upper()) in wanted.numbers | wanted.texts | {"ID"}:
             if name in arrays:
                 raise InputError(f"the data have two columns named {name}")
             arrays[name] = np.asarray(data[key])
+        else:
+            unread.append(name)
     if "ID" not in arrays:
         raise InputError("the data have no ID column")
     ids = arrays["ID"]
@@ -144,7 +165,7 @@ def _from_frame(data: Any, wanted: _Wanted) -> tuple[Table, Texts]:
         raise InputError(f"{place(int(absent.argmax()))}: ID is missing")
     numbers = {k: converted(k, v) for k, v in arrays.items() if k in wanted.numbers}
     texts = {k: np.array(list(map(str, arrays[k]))) for k in wanted.texts & arrays.keys()}
-    return Table(ids, numbers, place), texts
+    return Table(ids, numbers, place, unread=unread), texts
 
 
 def _from_file(path: Path, wanted: _Wanted) -> tuple[Table, Texts]:
@@ -180,7 +201,10 @@ def _from_file(path: Path, wanted: _Wanted) -> tuple[Table, Texts]:
     columns = {name: np.concatenate(arrays) for name, arrays in parts.items()}
     line_numbers = columns.pop("").astype(int)
     table = Table(np.array(ids, dtype=object), columns, lambda k: f"{path}, line {line_numbers[k]}")
-    return table, {name: np.array(own, dtype=object) for name, own in words.items()}
+    unread = [title.upper() for title in sheet.titles if title.upper() not in positions]
+    return replace(table, unread=unread), {
+        name: np.array(own, dtype=object) for name, own in words.items()
+    }
 
 
 def subject_label(text: str) -> str:

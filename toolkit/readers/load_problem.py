@@ -16,7 +16,7 @@ from etaproof.readers.datasets import read_table
 
 
 @dataclass(frozen=True)
-class Task:
+class LoadedProblem:
     model: Model
     records: Records
     files: Sequence[Path]
@@ -24,7 +24,7 @@ class Task:
     definition: Definition = "expected"
 
 
-def load_problem(model: Model | str | Path, data: Any) -> Task:
+def load_problem(model: Model | str | Path, data: Any) -> LoadedProblem:
     files = []
     if isinstance(model, (str, Path)):
         from etaproof.readers.model_files import read_model
@@ -32,11 +32,11 @@ def load_problem(model: Model | str | Path, data: Any) -> Task:
         files.append(path := Path(model))
         if path.suffix.lower() != ".toml":
             from etaproof.readers.nonmem.files import is_control_stream
-            from etaproof.readers.nonmem.initial_estimates import stated_fit
+            from etaproof.readers.nonmem.initial_estimates import initial_fit
 
             if is_control_stream(path):
-                fit, definition, dataset = stated_fit(path, data)
-                return Task(fit.model, fit.records, [path, dataset], definition)
+                fit, definition, dataset = initial_fit(path, data)
+                return LoadedProblem(fit.model, fit.records, [path, dataset], definition)
         file = read_model(path)
         model, data = file.model, file.data if data is None else data
     files += [Path(data)] if isinstance(data, (str, Path)) else []
@@ -53,7 +53,7 @@ def load_problem(model: Model | str | Path, data: Any) -> Task:
     if not model.etas:
         raise InputError("the model has no etas")
     model = with_switches(model, table)
-    return Task(model, records_of(table, model), files)
+    return LoadedProblem(model, records_of(table, model), files)
 
 
 def is_unfitted(path: Path) -> bool:

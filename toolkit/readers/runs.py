@@ -14,7 +14,7 @@ from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Records
 from etaproof.numerics.results import DEFINITIONS, Definition
 from etaproof.readers.expressions import decimal
-from etaproof.readers.printed import Printed
+from etaproof.readers.rounded_numbers import Printed
 
 ID_TITLES = ("id", "subject", "subj", "usubjid", "grp", "")
 """The last is the column of R's row names."""

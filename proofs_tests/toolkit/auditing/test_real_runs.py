@@ -201,4 +201,6 @@ def test_any_file_of_a_run_finds_it(runs):
     for name in ("pheno_nm742", "monolix_theophylline", "xgxr_no_obs"):
         for path in list((runs / name).rglob("*")):
             if path.name != "data":
-                assert etaproof.readers.finding.read_run(path).tool == audit(runs / name).run.tool
+                assert (
+                    etaproof.readers.locate_run.read_run(path).tool == audit(runs / name).run.tool
+                )

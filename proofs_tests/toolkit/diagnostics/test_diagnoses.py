@@ -18,7 +18,7 @@ import etaproof
 from etaproof import InputError, diagnose
 from etaproof.diagnostics import figures
 from etaproof.numerics.gaussian import bands
-from etaproof.readers.finding import runs_in
+from etaproof.readers.locate_run import runs_in
 
 
 def test_the_texts_five_points():

@@ -116,6 +116,16 @@ KINDS = {
         dosed(BOTH, PAIRS, DVID=[1, 2] * 2, L2=range(4)),
         two,
     ),
+    "with no L2 group": (
+        PK + TWO.format("DVID == 1", "DVID == 2") + "[correlations]\nparent.effect = -0.6",
+        dosed(BOTH, PAIRS, DVID=[1, 2] * 2, L2=[np.nan] * 4),
+        two,
+    ),
+    "by a flag beside DVID": (
+        PK + TWO.format("FLAG == 0", "FLAG == 1"),
+        dosed(BOTH, PAIRS, DVID=[1, 2] * 2, FLAG=[0, 1] * 2),
+        two,
+    ),
     "autocorrelated": (
         PK + '[error]\nproportional = 0.04\nautocorrelation = "0.7 * exp(-b^2)"',
         dosed(Y),
@@ -298,6 +308,25 @@ BAD = [
         "censored",
     ),
     (KINDS["autocorrelated"][0], dosed([1, 1], [1, 1]), "row 3 .* cannot be at one time"),
+    (
+        KINDS["correlated at one time"][0],
+        dosed([1, 1, 1], [3, 3, 3], DVID=[1, 2, 1]),
+        "replicates of one endpoint",
+    ),
+    (KINDS["by CMT"][0], dosed([1, 1], [1, 1], CMT=[1, 2]), 'no record has CMT "eff"'),
+    (KINDS["by text"][0], dosed([1, 1], [1, 2], KIND=["pk", "#N/A"]), "KIND is missing"),
+    (KINDS["by text"][0], dosed([1, 1], [1, 2], KIND=["PK1", "PD"]), 'no record has KIND "pk"'),
+    (
+        PK + TWO.format("DVID == 1", "").replace('when = ""', ""),
+        dosed([1, 1, 1], [1, 2, 3], DVID=[1, 2, 3]),
+        "row 4 .* differ in DVID",
+    ),
+    (COUNT, dosed([1, 1], [900, 1030]).assign(TIME=[800, 900, 1030], DATE=[1, 1, 2]), "DATE chan"),
+    (
+        '[odes]\nx = "exp(a) - x"\n[endpoints.y]\nprediction = "x"\nadditive = 1',
+        dosed(Y).rename(columns={"AMT": "Dose_mg"}),
+        "DOSE_MG is not read",
+    ),
     (KINDS["LIMIT"][0], dosed([1], [1], CENS=[1], LIMIT=[2]), "row 2 .* LIMIT must be below"),
 ]
 
@@ -310,10 +339,13 @@ def test_what_makes_no_sense_is_refused_with_its_place(model, text, data, messag
 
 def test_what_has_no_effect_is_noted(model):
     data = pd.concat([LIMITED.assign(SEX="F"), LIMITED[1:].assign(ID=2, SEX="F")])
+    data = data.assign(TAU=12, DATE=1)
     found = estimate(model(PK + "[error]\nadditive = \"1 + (SEX == 'M')\""), data)
     for words in (
         'No record has SEX "M"',
         "(subject 2): the subject has observations and no dose",
         "LIMIT has no effect",
+        "TAU is not read",
+        "DATE has no effect",
     ):
         assert any(words in note for note in found.notes)

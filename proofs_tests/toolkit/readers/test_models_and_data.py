@@ -116,7 +116,8 @@ def with_column(name, value, row=1):
             lambda text: with_column("ADDL", 3)(text).replace("1,0,300,.,1", "1,0,.,.,."),
             "line 2 .* but no AMT",
         ),
-        (lambda text: text.replace("AMT", "DOSE").replace("EVID", "E"), "no dose, so depot stays"),
+        (lambda text: text.replace("AMT", "DOSE").replace("EVID", "E"), "DOSE is not read"),
+        (lambda text: text.replace("AMT", "D").replace("EVID", "E"), "no dose, so depot stays"),
         (
             lambda text: with_column("YTYPE", "pd", 2)(text).replace("82,0", "82,pk"),
             "differ in YTYPE",
@@ -124,6 +125,11 @@ def with_column(name, value, row=1):
         (lambda text: with_column("DAT2", "2020-01-02", 4)(text), "line 5 .* DAT2 changes"),
         (swap("\n1,0,300", "\n#N/A,0,300"), "line 2: ID is missing"),
         (lambda text: with_column("DVID", 1, 2)(text).replace("82,0", "82,2"), "differ in DVID"),
+        (with_column("DVID", 1, 2), "differ in DVID"),
+        (
+            lambda text: with_column("DATE", "2020-01-02", 4)(text).replace("3,24,", "3,25,"),
+            "DATE changes",
+        ),
         (lambda text: text.splitlines()[0], "no records"),
         (lambda text: "", "no header"),
         (lambda text: text.encode("utf-16"), "UTF-16"),

@@ -7,7 +7,7 @@ from scipy import linalg, stats
 from etaproof import InputError
 from etaproof.numerics.inference.evaluate_at import at_observations, at_points
 from etaproof.numerics.inference.objective import Objective
-from etaproof.readers.finding import read_run
+from etaproof.readers.locate_run import read_run
 
 TIMES = np.array([0.5, 1, 2, 4])
 ESTIMATES = {

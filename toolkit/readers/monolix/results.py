@@ -16,7 +16,7 @@ from etaproof.readers.monolix import POPULATION
 from etaproof.readers.monolix.dataset import Dataset
 from etaproof.readers.monolix.project import LARGEST_FILE, Mlxtran
 from etaproof.readers.monolix.translation import Translation
-from etaproof.readers.printed import Printed
+from etaproof.readers.rounded_numbers import Printed
 from etaproof.readers.runs import (
     Etas,
     Quantity,

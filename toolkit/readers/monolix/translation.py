@@ -21,7 +21,7 @@ from etaproof.readers.monolix.dataset import Dataset
 from etaproof.readers.monolix.observations import observation_model
 from etaproof.readers.monolix.project import Mlxtran, listed
 from etaproof.readers.monolix.structure import Structure
-from etaproof.readers.printed import Printed
+from etaproof.readers.rounded_numbers import Printed
 from etaproof.readers.runs import Fit, Unsupported, located
 
 _ROUTE, _LENGTH = sp.symbols("DOSE.ROUTE DOSE.LENGTH")

@@ -16,7 +16,7 @@ from etaproof.readers.runs import Fit
 from etaproof.readers.tables import read_limited
 
 
-def stated_fit(path: Path, data: Any) -> tuple[Fit, Definition, Path]:
+def initial_fit(path: Path, data: Any) -> tuple[Fit, Definition, Path]:
     """Of the first problem, as its last $ESTIMATION would see it; with the dataset's file."""
     if data is not None and not isinstance(data, (str, Path)):
         raise InputError("with a control stream, data must be a file, which $INPUT describes")

@@ -8,7 +8,7 @@ from pathlib import Path
 from etaproof.derivations.errors import InputError
 from etaproof.readers.nonmem.control import Option
 from etaproof.readers.nonmem.outputs import Output, plain_numbers
-from etaproof.readers.printed import Printed, exact, printed
+from etaproof.readers.rounded_numbers import Printed, exact, printed
 from etaproof.readers.runs import LARGEST_RESULTS, Statistic, mismatch
 from etaproof.readers.tables import read_limited
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.readers.nonmem.parameters import Parameters
-from etaproof.readers.printed import Printed, printed, symmetric
+from etaproof.readers.rounded_numbers import Printed, printed, symmetric
 from etaproof.readers.runs import LARGEST_RESULTS, Etas
 from etaproof.readers.tables import read_limited
 

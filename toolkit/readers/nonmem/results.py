@@ -19,7 +19,7 @@ from etaproof.readers.nonmem.methods import Method, method_of
 from etaproof.readers.nonmem.outputs import Output, read_outputs
 from etaproof.readers.nonmem.parameters import Parameters
 from etaproof.readers.nonmem.translation import fits_of, typical_values
-from etaproof.readers.printed import Printed
+from etaproof.readers.rounded_numbers import Printed
 from etaproof.readers.runs import Etas, Run, Statistic, Step, Unsupported, distinct, mismatch
 
 _CONVENTIONS = {

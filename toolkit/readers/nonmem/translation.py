@@ -35,7 +35,7 @@ from etaproof.readers.nonmem.recursion import (
     settle_unassigned,
 )
 from etaproof.readers.nonmem.replacements import Replacements
-from etaproof.readers.printed import Printed
+from etaproof.readers.rounded_numbers import Printed
 from etaproof.readers.runs import Fit, Unsupported, usable
 
 _UNREAD = ("LEVEL", "AESINITIAL", "THETAI", "THETAR", "TTDF", "INCLUDE")

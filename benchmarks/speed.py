@@ -1,4 +1,4 @@
-"""python benchmarks/speed.py [numerics] [features] [fits]: tables of timings beside peers."""
+"""python benchmarks/speed.py [numerics] [features] [fits] [solver]: timings beside peers."""
 
 import subprocess
 import sys
@@ -81,10 +81,11 @@ def numerics():
 
 if __name__ == "__main__":
     print_machine()
-    chosen = sys.argv[1:] or ["numerics", "features", "fits"]
+    chosen = sys.argv[1:] or ["numerics", "features", "fits", "solver"]
     if "numerics" in chosen:
         print_table(["Call", "etaproof", "NumPy", "Speed-up", "Peak memory"], numerics())
     if "features" in chosen:
         print_table(["Job", "Library, later call", "Whole process", "Its memory"], features())
-    if "fits" in chosen:  # in a process of its own, which has one thread
-        subprocess.run([sys.executable, Path(__file__).with_name("estimate_speed.py")], check=True)
+    for name, script in (("fits", "estimate_speed.py"), ("solver", "solver_speed.py")):
+        if name in chosen:  # in a process of its own, which has one thread
+            subprocess.run([sys.executable, Path(__file__).with_name(script)], check=True)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from etaproof.numerics.model.doubts import doubts_at
 from etaproof.numerics.model.records import Indices, Records
 from etaproof.numerics.results import DEFINITIONS, Definition
 
+_FAR = 5  # SDs of the population, which 1 true eta in 1.7 million exceeds
 _SINGULAR = 1e-10  # least eigenvalue of the information's correlations, below which z has no digits
 
 
@@ -68,8 +70,20 @@ class Modes:
 
     @property
     def notes(self) -> Sequence[str]:
-        """What the data hold that has no effect, though one might expect it to."""
-        return self.records.notes
+        """What the data hold that has no effect, and etas so far out that they suggest a slip."""
+        sds = np.sqrt(self.problem.model.omega.diagonal())
+        far = list(compress(self.ids, (np.abs(self.eta) > _FAR * sds).any(axis=1)))
+        if not far:
+            return self.records.notes
+        who = (
+            f"Subject {far[0]} has"
+            if len(far) == 1
+            else f"Subject {far[0]} and {len(far) - 1:,} more have"
+        )
+        advice = (
+            "Look for a wrong dose or unit, a code such as −99, or pooled kinds of observation."
+        )
+        return [*self.records.notes, f"{who} an eta beyond {_FAR} SDs. {advice}"]
 
     def covariance(self, definition: Definition) -> Floats:
         return self._gaussian(definition)[0]
@@ -98,7 +112,7 @@ class Modes:
     def minus_two_log_likelihood(self) -> Floats:
         """`objective`, with log 2π for each normal observation that is not censored."""
         records = self.records
-        is_normal = np.isfinite(weighted_residuals(self.problem, records, 0 * self.reached))
+        is_normal = np.isfinite(weighted_residuals(self.problem, records, self.reached))
         counts = np.bincount(records.subject, is_normal)
         return np.asarray(self.objective + counts * math.log(2 * math.pi))
 

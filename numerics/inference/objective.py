@@ -16,9 +16,10 @@ from etaproof.numerics.arithmetic import jets
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.arithmetic.jets import Jet, Value, value_of, where
 from etaproof.numerics.gaussian.linear import root_of
-from etaproof.numerics.inputs import Floats
+from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.kinetics.choice import propagator_of
 from etaproof.numerics.kinetics.event_solver import EventSolver
+from etaproof.numerics.kinetics.pieces import InPieces
 from etaproof.numerics.kinetics.stepwise import values_at_samples
 from etaproof.numerics.model.blocks import Blocks, blocks_of
 from etaproof.numerics.model.endpoints import Endpoint, Observations, Weighted
@@ -68,6 +69,9 @@ class Objective:
         """F, with as many columns as Ω has rank."""
         self.propagator = propagator_of(model) if model.slopes else None
         self.is_exact = self.propagator is None or self.propagator.is_linear
+        self.has_state_switches = isinstance(self.propagator, InPieces) and any(
+            switch.follows_states for switch in self.propagator.system.switches
+        )
         self._used = model.inputs_of(model.observables)
         states = len(model.slopes) + 1
         states **= 2 if self.is_exact and states > 5 else 1  # a matrix exponential's
@@ -223,31 +227,41 @@ class Objective:
 
     @np.errstate(all="ignore")
     def prepared(self, records: Records, layout: Layout) -> Layout:
-        """Refuses a model that has no value at η = 0, and keeps what is taken there."""
+        """Keeps what is taken at η = 0. Refuses a subject with no likelihood there or nearby."""
         fixed: dict[Expression, list[Floats]] = {key: [] for key in self.model.taken_at_population}
         for _, piece in self.pieces(layout, np.arange(layout.count)):
             eta, rows = np.zeros((len(self.root), piece.count)), piece.samples.data["row"]
             seen = self.observations(piece, eta, 0, FINEST if fixed else _ROUGHEST)
-            for bad, problem in self._problems(piece, seen):
-                if np.any(bad):
-                    row = rows[np.broadcast_to(bad, rows.shape)].min()
-                    raise InputError(f"{records.place(row)}: {problem}")
+            problems = [own for own in self._problems(piece, seen) if np.any(own[0])]
+            is_lost = self._is_lost(piece, bool(fixed)) if problems else np.False_
+            for bad, problem in problems:
+                if np.any(bad := np.broadcast_to(bad, rows.shape) & is_lost):
+                    place = records.place(rows[bad].min())
+                    raise InputError(f"{place}: {problem}{self._causes(seen)}")
             for key, parts in fixed.items():
                 parts.append(np.broadcast_to(seen.at(key), rows.shape))
         return layout.with_sample_data({k: np.hstack(parts) for k, parts in fixed.items()})
 
-    def _is_lost(self, seen: Observations) -> bool:
-        return any(np.isnan(seen.at(state)).any() for state in self._used & {*self.model.slopes})
+    def _is_lost(self, layout: Layout, needs_zero: bool) -> Flags:
+        """For each subject, whether it has problems 2 SDs along each axis too."""
+        is_lost = np.ones(layout.count, dtype=bool)
+        for eta in () if needs_zero else (*(2 * self.root.T), *(-2 * self.root.T)):
+            seen = self.observations(layout, np.tile(eta[:, None], layout.count), 0, _ROUGHEST)
+            bad = np.zeros(layout.samples.time.shape, dtype=bool)
+            for own, _ in self._problems(layout, seen):
+                bad |= own
+            is_lost &= bad.any(axis=0)
+        return is_lost
+
+    def _causes(self, seen: Observations) -> str:
+        states = self._used.intersection(self.model.slopes)
+        return _CAUSES if any(np.isnan(seen.at(state)).any() for state in states) else ""
 
     def _problems(self, layout: Layout, seen: Observations) -> Iterator[tuple[Any, str]]:
         is_claimed: Any = np.False_
         for endpoint, rows in self.claims(seen):
             is_claimed = is_claimed | rows
-            for bad, problem in endpoint.problems(seen):
-                yield (
-                    rows & bad,
-                    problem + _CAUSES * ("no finite" in problem and self._is_lost(seen)),
-                )
+            yield from ((rows & bad, problem) for bad, problem in endpoint.problems(seen))
         yield ~is_claimed, "no endpoint is for this observation at η = 0"
         for block in self.blocks(layout, seen):
             is_sound = np.isfinite(joint_normal(0.0 * block.members, block.covariance)[0])

@@ -79,7 +79,9 @@ class Search:
         self._accuracy = ACCURACY if objective.is_exact else INTEGRATED_ACCURACY
         # After a Newton step this short, the next is usually short enough.
         self._close = self._accuracy**0.5 / (10 if objective.is_exact else 4)
-        self.kinks = KinkSearch(objective, layout, self._accuracy)
+        # A state's switch moves only once the state is past it by more than the solver's error.
+        margin = self._accuracy * (20 if objective.has_state_switches else 1)
+        self.kinks = KinkSearch(objective, layout, margin)
         self._scale = max(1.0, float(np.abs(self.root).sum(axis=1).max(initial=0)))
 
     def modes(self, starts: Floats, own: Floats | None = None) -> tuple["Examined", "Examined"]:

@@ -20,8 +20,9 @@ def propagator_of(model: Model) -> Propagator:
 
     A system that switches, or whose formulas follow time, gets one of them for each smooth piece.
     """
-    seeded = (state for state, amount in model.initial.items() if amount != 0)
-    system = System.of(model.slopes, model.parameters, model.inputs_of(model.observables), seeded)
+    delicate = model.inputs_of(e for own in model.endpoints.values() for e in own.relative)
+    delicate |= {state for state, amount in model.initial.items() if amount != 0}
+    system = System.of(model.slopes, model.parameters, model.inputs_of(model.observables), delicate)
     flags = {*map(is_on, model.switched), *model.called}
     # A copy, since an integrator learns whether its model is stiff.
     return copy(_chosen(system, not flags.isdisjoint(model.inputs_of(model.slopes.values()))))

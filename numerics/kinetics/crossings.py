@@ -22,7 +22,7 @@ _FINEST = 1e-9
 """Of a span. Below it, a switch is judged at points, and a formula of time is taken as it is."""
 _GENTLE = 0.4  # the most that a formula may change over one cell, as a share of its size
 _NEGLIGIBLE = 1e-12  # of the largest that it has been seen to get
-_BISECTIONS = 45
+_BISECTIONS = 32  # to below the error of interpolating, which a Newton step then removes
 _BRIEFEST = 1e-6  # of a span: a state must stay this long across a curved switch to move it
 
 
@@ -129,30 +129,40 @@ def state_crossing(
     switch: Switch, position: Any, at: Callable[[Any, Sequence[Any]], Formulas], path: Path
 ) -> Crossing:
     """The first along a solver's path. `at` takes a share of the span, and the amounts."""
-    shares = path.shares.reshape(-1, *[1] * (path.amounts.ndim - 2))
-    shape = (len(shares), *path.amounts.shape[2:])
+    shape = path.amounts.shape[1:]
+    steps = np.broadcast_to(np.arange(shape[0]).reshape(-1, *[1] * (len(shape) - 1)), shape)
+    within = path.between(steps)
+
+    def arguments(share: Any, amounts: Any) -> Any:
+        return at(share, list(amounts))(switch.argument)
 
     def positions(share: Any, amounts: Any) -> Any:
-        argument = at(share, list(amounts))(switch.argument)
+        argument = arguments(share, amounts)
         return np.where(np.isnan(argument), position, switch.position_at(argument))
 
+    # Each step is judged at its start, and where the argument turns within it.
+    fractions = np.stack([np.zeros(shape), _turns(lambda x: arguments(*within(x)), shape)], axis=1)
+    steps, fractions = np.repeat(steps, 2, axis=0), fractions.reshape(-1, *shape[1:])
+    shares, amounts = path.between(steps)(fractions)
     # The solver's own error must not move it, as it would where an amount decays to 0.
+    noise = np.repeat(path.noise, 2, axis=1)
     plain, above, below = (
-        np.broadcast_to(positions(shares, path.amounts + side * path.noise), shape)
+        np.broadcast_to(positions(shares, amounts + side * noise), steps.shape)
         for side in (0, 1, -1)
     )
     is_sure = (above != position) & (below != position) & (plain != position)
-    is_sure[0] = False
+    is_sure[0] &= switch.is_nested  # the one inside it may just have moved
     first, has_moved = is_sure.argmax(axis=0), is_sure.any(axis=0)
     brief = Crossing(np.full(shape[1:], np.inf), position)
-    if not switch.is_affine:
+    if switch.may_peak:
         brief = _brief_crossing(switch, position, at, path)
     if not has_moved.any():
         return brief
-    steps = np.arange(shape[0]).reshape(shares.shape)
-    last = np.where((plain == position) & (steps < first), steps, -1).max(axis=0)
-    between = path.between(np.maximum(last, 0)[None])
-    low, high = np.zeros(shape[1:]), np.ones(shape[1:])
+    points = np.arange(len(steps)).reshape(-1, *[1] * (len(shape) - 1))
+    last = np.where((plain == position) & (points < first), points, -1).max(axis=0)
+    known = np.maximum(last, 0)
+    between, low = path.between(known[None] // 2), _taken(fractions, known)
+    high = np.where(known % 2, 1, _taken(fractions, known | 1))
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         stays = positions(*between(middle)) == position
@@ -163,6 +173,13 @@ def state_crossing(
     return Crossing(
         np.where(is_first, share, brief.share), np.where(is_first, after, brief.position)
     )
+
+
+def _turns(function: Callable[[Any], Any], shape: tuple[int, ...]) -> Floats:
+    """Where on [0, 1] it turns, if it is near a parabola; or else the middle."""
+    first, middle, last = (function(np.full(shape, x)) + np.zeros(shape) for x in (0, 0.5, 1))
+    turn = 0.5 + (first - last) / (4 * (first - 2 * middle + last))
+    return np.where((turn > 0) & (turn < 1), turn, 0.5)
 
 
 def _brief_crossing(

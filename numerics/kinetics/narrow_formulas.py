@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import cache
 
 import sympy as sp
 
@@ -42,39 +41,60 @@ class _Form(IntEnum):
     PLAIN = 3
 
 
-def narrow_in_states(system: System) -> list[Expression]:
-    """Those that may peak. A solver sees one that only rises, as a saturable term does."""
-    follows, definitions = system.rests_on(system.states), dict(system.definitions)
-    nodes = list(filter(follows, system.nodes))
-    terms, _ = system.linear_terms(nodes, [TIME, *system.states])
-    affine = {node for node, own in zip(nodes, terms, strict=True) if own is not None}
+class StateFormulas:
+    """A solver sees a formula that only rises, as a saturable term does, but may miss a peak."""
 
-    @cache
-    def form(node: Expression) -> _Form:
-        if not follows(node):
-            return _Form.CONSTANT
+    def __init__(self, system: System) -> None:
+        self.system, self.definitions = system, dict(system.definitions)
+        self.follows, self._forms = system.rests_on(system.states), dict[Expression, _Form]()
+        for name in self.definitions:  # in order, since a chain of them may be thousands long
+            self._form(name)
+        pairs = zip(system.states, system.slopes, strict=True)
+        self.clocks = [state for state, slope in pairs if slope != 0 and not self.follows(slope)]
+
+    def _form(self, node: Expression) -> _Form:
+        if node not in self._forms:
+            self._forms[node] = self._worked_out(node) if self.follows(node) else _Form.CONSTANT
+        return self._forms[node]
+
+    def _worked_out(self, node: Expression) -> _Form:
         if node.is_Symbol:
-            return form(definitions[node]) if node in definitions else _Form.PLAIN
-        if (node.is_Add and node in affine) or isinstance(node, sp.log):
+            return self._form(self.definitions[node]) if node in self.definitions else _Form.PLAIN
+        forms = list(map(self._form, node.args))
+        if node.is_Add and _Form.PEAKED not in forms and _is_difference(node):
             return _Form.SHIFTED
-        inner = max(map(form, node.args))
-        # Inside the system, a switch's position stands for abs, so any power may be a square.
+        if isinstance(node, sp.log) and _Form.PEAKED not in forms:
+            return _Form.SHIFTED
         is_squared = node.is_Pow and (not node.exp.is_Number or abs(node.exp) > 1)
-        is_squared |= node.is_Mul and sum(form(k) == _Form.SHIFTED for k in node.args) > 1
-        if isinstance(node, (sp.sin, sp.cos, sp.tan)) or (is_squared and inner == _Form.SHIFTED):
+        is_squared |= node.is_Mul and forms.count(_Form.SHIFTED) > 1
+        is_wave = isinstance(node, (sp.sin, sp.cos, sp.tan))
+        if is_wave or (is_squared and max(forms) == _Form.SHIFTED):
             return _Form.PEAKED
-        return inner
+        # What a function or a quotient gives no longer passes 0 where its argument does.
+        is_bent = (_is_function(node) or node.is_Pow) and max(forms) == _Form.SHIFTED
+        return _Form.PLAIN if is_bent else max(forms)
 
-    for name in definitions:  # in order, since a chain of them may be thousands long
-        form(name)
-    steep = [k for k in nodes if _is_function(k) or (k.is_Pow and not k.exp.is_positive)]
-    steps = [
-        k for k in steep if _is_function(k) and form(k) == _Form.SHIFTED and k.args[0] in affine
-    ]
-    clocks = [
-        state
-        for state, slope in zip(system.states, system.slopes, strict=True)
-        if slope != 0 and not follows(slope)
-    ]
-    peaks = [node for node in steep if form(node) == _Form.PEAKED]
-    return list(dict.fromkeys([*narrow_in(clocks, system), *peaks, *steps * (len(steps) > 1)]))
+    def may_peak(self, argument: Expression) -> bool:
+        """Of a switch."""
+        is_timed = self.system.rests_on([TIME, *self.clocks])
+        return self._form(argument) == _Form.PEAKED or is_timed(argument)
+
+    @property
+    def narrow(self) -> list[Expression]:
+        steep = [
+            node
+            for node in filter(self.follows, self.system.nodes)
+            if _is_function(node) or (node.is_Pow and not node.exp.is_positive)
+        ]
+        found = narrow_in(self.clocks, self.system)
+        found += [node for node in steep if self._form(node) == _Form.PEAKED]
+        # Two steps in one state can make a window.
+        steps = [k for k in steep if _is_function(k) and self._form(k.args[0]) == _Form.SHIFTED]
+        for state in self.system.states:
+            own = list(filter(self.system.rests_on([state]), steps))
+            found += own if len(own) > 1 else []
+        return list(dict.fromkeys(found))
+
+
+def _is_difference(node: Expression) -> bool:
+    return len({term.could_extract_minus_sign() for term in node.args}) > 1

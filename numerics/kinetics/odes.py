@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import scipy  # its parts load on first use
 
-from etaproof.numerics.arithmetic import jets
+from etaproof.numerics.arithmetic import boundaries, jets
+from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.arithmetic.jets import Jet, Value, value_of
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.kinetics import state_roles
@@ -22,6 +23,7 @@ from etaproof.numerics.kinetics.paths import Path
 from etaproof.numerics.kinetics.propagators import Span
 from etaproof.numerics.kinetics.right_side import Keys, RightSide, recorded
 from etaproof.numerics.kinetics.system import System
+from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.records import Indices
 
 _EXPLICIT_STEPS, _MOST_STEPS, _LONGEST_WAIT = 25, 10_000, 31
@@ -31,9 +33,11 @@ _DEEP_FLOOR, _TIGHT_FLOOR, _LOOSE_FLOOR = 1e-30, 1e-6, 1e-2
 """Shares of a state's size at the start, below which its errors count as absolute."""
 _LEAST_SIZE = 1e-9  # of what may flow into a state, for one that starts at nearly 0 and at rest
 _UNIT_RANGE = 1e-30  # no state has a scale below this share of the largest
+_CANCELLED = 1e-10
 _MULTISTEP = 0.2  # VODE's errors add up to more than DOP853's, so it is asked for less
 _NOISE = 100.0  # what a solver's error may come to, in its tolerances
 _PROBES = 0.01, 0.25, 0.5, 1.0
+_EARLIEST, _AT_START = 1e-9, 1e-12  # of the solver's stretched variable, and of the span
 _STRETCH = 10
 """Time goes as this power of the solver's variable where a slope starts infinite, as t^-0.9."""
 
@@ -45,10 +49,11 @@ class Odes:
     def __init__(self, system: System) -> None:
         is_driven = np.array(state_roles.are_driven(system))
         pairs = zip(system.states, system.slopes, strict=True)
-        regrows = [state_roles.may_regrow(system, *pair) for pair in pairs] & ~is_driven
-        self.floors = np.select([is_driven, regrows], [_LOOSE_FLOOR, _DEEP_FLOOR], _TIGHT_FLOOR)
+        is_deep = [state_roles.needs_depth(system, *pair) for pair in pairs] & ~is_driven
+        self.floors = np.select([is_driven, is_deep], [_LOOSE_FLOOR, _DEEP_FLOOR], _TIGHT_FLOOR)
         self.is_passive = is_driven & state_roles.are_read_linearly(system)
         self.system, self.constants = system.hoisted()
+        self.flattening = state_roles.flattening(self.system)
         self.wait = self.patience = 0
         """How many more spans go straight to VODE, and how many did so last."""
 
@@ -131,7 +136,26 @@ class _Problem:
         most = gains.max(axis=0)
         # A stiff system's first slope says little of how far it will go, unless it starts empty.
         limit = np.where(largest > 0, np.maximum(largest, _LEAST_SIZE * most), most)
-        return np.asarray(np.maximum(np.abs(amounts), np.minimum(gains, limit)))
+        sizes = np.maximum(np.abs(amounts), np.minimum(gains, limit))
+        # No tolerance may be below the rounding of a slope such as 1 + tanh(t − 40).
+        terms = self._term_sizes()
+        return np.asarray(np.where(sizes < _CANCELLED * terms, terms / 10, sizes))
+
+    def _term_sizes(self) -> Any:
+        """How far each state would go on the formulas in its slope, were none to cancel."""
+        system, nodes, n = self.odes.system, self.odes.flattening, len(self.span.amounts)
+        if not nodes:
+            return 0.0
+        start, length, *constants = (self._flat(value_of(value)) for value in self.given[n:])
+        names = [TIME, *system.states, *self.odes.constants]
+        values = dict(zip(names, [start, *self.initial[0], *constants], strict=True))
+        plain, sizes = Formulas(values, dict(system.definitions)), np.zeros((n, self.lanes))
+        values |= {node: Jet(plain(node), {k: plain(node)}, None) for k, node in enumerate(nodes)}
+        with boundaries.noted_in(None):
+            slopes = list(map(Formulas(values, dict(system.definitions)), system.slopes))
+        for size, slope in zip(sizes, slopes, strict=True):
+            size += sum(np.abs(part) for key, part in jets.parts_of(slope).items() if key)
+        return np.nan_to_num(sizes * np.abs(length), posinf=0)
 
     @cached_property
     def largest(self) -> Floats:
@@ -278,7 +302,7 @@ class _Batch:
         share = min(share, 1.0)  # VODE steps past the end, and interpolates
         if self.stretch == 1:
             return self.right(share, flat, by_lane)
-        share = max(share, 1e-20)
+        share = max(share, _EARLIEST)
         slopes, is_finite = self.right(share**self.stretch, flat, by_lane)
         return slopes * (self.stretch * share ** (self.stretch - 1)), is_finite
 
@@ -290,6 +314,9 @@ class _Batch:
             values = self._unpacked(clamped)[0]
             values[(values < 0) & is_bad] = 0
             slopes, _ = self._slopes(share, clamped, self.by_lane)
+            if share**self.stretch < _AT_START:  # as exp(n log(k t)), with 0/0 in its derivatives
+                own = self._unpacked(slopes)[1:]
+                own[~np.isfinite(own)] = 0
             if share > 1:
                 slopes = np.nan_to_num(slopes, posinf=0, neginf=0)
             self.has_failed |= ~np.isfinite(self._unpacked(slopes)).all(axis=(0, 1))
@@ -333,7 +360,7 @@ class _Batch:
     def _band(self, share: float, flat: Floats) -> Floats:
         parts, n, count = self.shape
         values = flat.reshape(count, parts, n)[:, 0].ravel()
-        share = min(max(share, 1e-20), 1.0)
+        share = min(max(share, _EARLIEST), 1.0)
         entries, is_finite = self._jacobian(share**self.stretch, values, True)
         entries *= self.stretch * share ** (self.stretch - 1)
         entries = entries if is_finite else np.nan_to_num(entries, posinf=0, neginf=0)

@@ -137,7 +137,7 @@ class _Walk:
         self.amounts = advanced(self.propagator.smooth, self._piece(length, changes, piece))
         self.now, self.left = self.now + length, where(is_last, 0.0, self.left - length)
         if moved:
-            is_last &= ~self._cross(moved, value_of(piece.elapsed))
+            is_last &= ~self._cross(moved, value_of(length) + _TOGETHER * value_of(piece.elapsed))
         has_stalled = value_of(length) <= _TOGETHER * np.abs(value_of(self.span.elapsed))
         self.stalls = np.where(has_stalled & bool(moved), self.stalls + 1, 0)
         self.has_failed |= (self.stalls > _MOST_STALLS + len(self.watched)) & ~is_last

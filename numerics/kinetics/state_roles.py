@@ -26,8 +26,8 @@ def are_read_linearly(system: System) -> list[bool]:
     return [not any(map(system.rests_on([state]), curved)) for state in system.states]
 
 
-def may_regrow(system: System, state: Expression, slope: Expression) -> bool:
-    """Whether it may multiply again from next to nothing, as a tumour or a virus does."""
+def needs_depth(system: System, state: Expression, slope: Expression) -> bool:
+    """Whether it can decay to next to nothing and still matter, as a tumour that regrows does."""
     definitions, follows = dict(system.definitions), system.rests_on([state])
 
     @cache
@@ -50,7 +50,18 @@ def may_regrow(system: System, state: Expression, slope: Expression) -> bool:
 
     for name in definitions:  # in order, since a chain of them may be thousands long
         is_multiple(name, False), is_multiple(name, True)
-    terms = (term for term in sp.Add.make_args(slope) if is_multiple(term, False))
-    return is_multiple(slope, True) and (
-        state in system.seeded or not all(sp.posify(term)[0].is_nonpositive for term in terms)
-    )
+    terms = sp.Add.make_args(slope)
+    own = (sp.posify(term)[0] for term in terms if is_multiple(term, False))
+    if not all(term.is_nonpositive for term in own):  # it grows, whatever steady source it has
+        return all(is_multiple(term, True) for term in terms if system.moves(term))
+    return state in system.delicate and is_multiple(slope, True)
+
+
+def flattening(system: System) -> list[Expression]:
+    """The formulas that may level off, so that a sum of them is nothing but rounding."""
+    return [
+        node
+        for node in system.nodes
+        if (isinstance(node, sp.Function) and not node.is_Piecewise)
+        or (node.is_Pow and node.exp.is_negative and node.base.has(sp.exp))
+    ]

@@ -12,11 +12,12 @@ from etaproof.numerics.arithmetic import boundaries, jets
 from etaproof.numerics.arithmetic.evaluator import floor, reciprocal, smaller
 from etaproof.numerics.arithmetic.jets import Jet, Value, value_of, where
 from etaproof.numerics.inputs import Floats
+from etaproof.numerics.kinetics.matrix_exponential import assembled
 from etaproof.numerics.kinetics.propagators import Propagator, Span, added, advanced
 from etaproof.numerics.model.doses import Cycle, Delivery
 
 _CONSTANT_INTERVAL = 1000.0  # any interval returns to an equilibrium, and a long one keeps digits
-_MOST_STEPS = 40
+_MOST_STEPS, _MOST_DOUBLINGS, _MOST_CYCLES = 40, 48, 200
 _LEAST_DAMPING = 1e-8  # keeps a total that the system conserves, which makes I − Φ singular
 _LEAST_LOSS = 1e-10  # of an amount over one interval; less may be rounding
 _BOUNDLESS = 1e7  # times what the first intervals bring: the amounts then grow for ever
@@ -89,6 +90,7 @@ def _linear_trough(
     rows = [
         [*(float(i == j) - kept[j][i] for j in settling), gained[i] - initial[i]] for i in settling
     ]
+    system = list(rows)
     is_unclear = _may_grow([[value_of(kept[j][i]) for j in settling] for i in settling])
     # A state that nothing changes, as while it is off, stays as it is.
     are_idle = [reduce(np.logical_and, (value_of(entry) == 0 for entry in row)) for row in rows]
@@ -103,12 +105,29 @@ def _linear_trough(
     found = [jets.total(initial[i], changes.get(i, 0.0)) for i in every]
     if not np.any(is_unclear):
         return found
-    # A total is conserved, or something grows. Only following the doses tells where they lead.
-    base = replace(interval.base, accuracy=_LEAST_DAMPING / 10)
-    own = replace(interval, base=base, length=np.where(is_unclear, interval.length, 0.0))
-    return [
-        where(is_unclear, a, b) for a, b in zip(_trough(own, initial, settling), found, strict=True)
-    ]
+    limits = dict(zip(settling, _limit(system, [initial[i] for i in settling]), strict=True))
+    return [where(is_unclear, limits.get(i, amount), amount) for i, amount in enumerate(found)]
+
+
+def _limit(system: Sequence[Sequence[Value]], initial: Sequence[Value]) -> list[Value]:
+    """Where a total is conserved or something grows: after ever twice as many doses, or NaN."""
+    n = len(system)
+    entries = {(i, j): entry for i, row in enumerate(system) for j, entry in enumerate(row)}
+    losses = assembled(entries, n + 1, n + 1)
+    matrix = np.eye(n + 1) - losses * np.append(np.ones(n), -1)
+    start = value_of(assembled({(i, 0): amount for i, amount in enumerate(initial)}, n + 1, 1))
+    is_settled = np.zeros(value_of(matrix).shape[:-2], dtype=bool)
+    for _ in range(_MOST_DOUBLINGS):
+        twice = jets.product(matrix, matrix, np.matmul)
+        before, after = (value_of(own)[..., n:] for own in (matrix, twice))
+        matrix = where(is_settled[..., None, None], matrix, twice)
+        scale = np.abs(after) + np.abs(start)
+        is_close = np.isfinite(after) & (np.abs(after - before) <= _LEAST_LOSS * scale)
+        is_settled = is_settled | is_close.all(axis=(-1, -2))
+        if is_settled.all():
+            break
+    changes = (jets.linear(lambda part, i=i: part[..., i, n], matrix) for i in range(n))
+    return [where(is_settled, a + b, np.nan) for a, b in zip(initial, changes, strict=True)]
 
 
 def _may_grow(kept: Sequence[Sequence[Any]]) -> Any:
@@ -138,10 +157,9 @@ def _trough(interval: _Interval, initial: Sequence[Value], settling: Sequence[in
     with boundaries.noted_in(None):
         first = [start[i] for i in settling]
         values, inverse = _newton(cycled, first, plain.length > 0, plain.base.accuracy)
-    # The steps are damped, so a conserved total keeps the derivatives that it starts with.
-    own = [initial[i] - start[i] + values[..., k] for k, i in enumerate(settling)]
     given = [*initial, *interval.base.constants.values(), *vars(interval.dose).values()]
     order = any(isinstance(value, Jet) for value in given) + jets.is_curved(given)
+    own = [initial[i] - start[i] + values[..., k] for k, i in enumerate(settling)]
     for _ in range(order + bool(order)):
         after = interval.after(whole(own, initial), interval.length)
         gaps = [after[i] - before for i, before in zip(settling, own, strict=True)]
@@ -149,7 +167,28 @@ def _trough(interval: _Interval, initial: Sequence[Value], settling: Sequence[in
             before + sum(gap * inverse[..., k, j] for j, gap in enumerate(gaps))
             for k, before in enumerate(own)
         ]
+    # The steps are damped, so a conserved total keeps the derivatives that it starts with. That
+    # is wrong where its weights rest on the etas, so such a total is dosed until it settles.
+    is_shared = (np.abs(inverse * (1 - np.eye(len(own)))) > _BOUNDLESS / 10).any(axis=(-1, -2))
+    if order and is_shared.any():
+        is_settled, repeated = _repeated(interval, initial, settling, is_shared)
+        own = [where(is_settled, repeated[i], a) for i, a in zip(settling, own, strict=True)]
     return whole(own, initial)
+
+
+def _repeated(
+    interval: _Interval, amounts: Sequence[Value], settling: Sequence[int], rows: Any
+) -> tuple[Any, Sequence[Value]]:
+    """Dose after dose, until these rows' derivatives stand still too; and which of them do."""
+    for _ in range(_MOST_CYCLES):
+        before, amounts = amounts, interval.after(amounts, interval.length)
+        change, size = (
+            reduce(np.maximum, (np.abs(part) for k in own for part in jets.parts_of(k).values()))
+            for own in ([amounts[i] - before[i] for i in settling], [amounts[i] for i in settling])
+        )
+        if ((is_settled := rows & (change <= interval.base.accuracy * size)) == rows).all():
+            break
+    return is_settled, amounts
 
 
 def _newton(

@@ -10,7 +10,7 @@ import sympy as sp
 from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.definitions import reached_from, symbols_in
 from etaproof.numerics.arithmetic.evaluator import compared
-from etaproof.numerics.kinetics.narrow_formulas import narrow_in, narrow_in_states
+from etaproof.numerics.kinetics.narrow_formulas import StateFormulas, narrow_in
 from etaproof.numerics.kinetics.system import System, rebuilt
 from etaproof.numerics.model.expressions import TIME
 
@@ -26,6 +26,10 @@ class Switch:
     follows_states: bool = False
     is_affine: bool = False
     """In time and the states, while the switches inside it stay."""
+    may_peak: bool = False
+    """It follows the states, and may move and move back many times within one step of a solver."""
+    is_nested: bool = False
+    """Another switch is inside it."""
 
     @property
     def definition(self) -> Expression:
@@ -60,7 +64,7 @@ class Switched:
             return found.setdefault((define(sp.Dummy(), argument), mark), sp.Dummy())
 
         def either(a: Expression, mark: str, b: Expression) -> Expression:
-            a, b = define(sp.Dummy(), a), define(sp.Dummy(), b)
+            a, b = (own if own.is_Number else define(sp.Dummy(), own) for own in (a, b))
             return sp.Piecewise((a, sp.Ne(switch(a - b, mark), 0)), (b, True))
 
         @cache
@@ -87,13 +91,15 @@ class Switched:
         whole = replace(system, slopes=tuple(slopes.values()), definitions=kept)
         arguments = [argument for argument, _ in found]
         read = reached_from(arguments, self.definitions)
-        self.smooth = System.of(slopes, self.definitions, system.observed | read, system.seeded)
+        self.smooth = System.of(slopes, self.definitions, system.observed | read, system.delicate)
         follows_states = whole.rests_on(system.states)
         terms, _ = whole.linear_terms(arguments, [TIME, *slopes])
-        self.switches = [
-            Switch(position, argument, mark, follows_states(argument), own is not None)
-            for ((argument, mark), position), own in zip(found.items(), terms, strict=True)
-        ]
-        self.features, self.state_features = narrow_in([TIME], whole), narrow_in_states(whole)
-        own = [*system.slopes, *dict(system.definitions).values()]
-        self.constants = {s: s for e in own for s in symbols_in(e) if s not in system.moving}
+        formulas, self.switches = StateFormulas(whole), list[Switch]()
+        for ((argument, mark), position), own in zip(found.items(), terms, strict=True):
+            may_peak = own is None and formulas.may_peak(argument)
+            is_nested = not reached_from([argument], self.definitions).isdisjoint(found.values())
+            form = follows_states(argument), own is not None, may_peak, is_nested
+            self.switches.append(Switch(position, argument, mark, *form))
+        self.features, self.state_features = narrow_in([TIME], whole), formulas.narrow
+        every = [*system.slopes, *dict(system.definitions).values()]
+        self.constants = {s: s for e in every for s in symbols_in(e) if s not in system.moving}

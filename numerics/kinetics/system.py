@@ -22,18 +22,18 @@ class System:
     """Those that rest on time or a state, in order. Any other symbol is constant over a span."""
     observed: frozenset[Expression]
     """The states that an observation or a switch reads."""
-    seeded: frozenset[Expression]
-    """Those with an initial amount."""
+    delicate: frozenset[Expression]
+    """Those whose smallest values may matter: with an initial amount, or a relative error."""
 
     @staticmethod
     def of(
         slopes: Definitions,
         definitions: Definitions,
         observed: Iterable[Expression],
-        seeded: Iterable[Expression],
+        delicate: Iterable[Expression],
     ) -> "System":
         moving = depending_on([TIME, *slopes], slopes.values(), definitions)
-        own = (frozenset(names).intersection(slopes) for names in (observed, seeded))
+        own = (frozenset(names).intersection(slopes) for names in (observed, delicate))
         return System(tuple(slopes), tuple(slopes.values()), tuple(moving.items()), *own)
 
     @cached_property

@@ -20,6 +20,7 @@ from etaproof.numerics.model.endpoints import Endpoint, Observations, Problems, 
 from etaproof.numerics.model.expressions import FORMULA
 
 _limit = sp.Symbol("limit", real=True)
+_CERTAIN = 30.0  # SDs, beyond which a tail holds under 1e-197
 _SYMBOLS = f, v, y, side, _limit
 
 
@@ -84,6 +85,10 @@ class Normal(Endpoint):
         return self.prediction
 
     @property
+    def relative(self) -> Sequence[Expression]:
+        return [self.prediction] if self.error.log_scale or self.error.additive == 0 else []
+
+    @property
     def taken_at_population(self) -> Sequence[Expression]:
         return () if self.error.interaction else (self.variance,)
 
@@ -98,8 +103,27 @@ class Normal(Endpoint):
     def moments(self, seen: Observations) -> tuple[Any, Value, Value]:
         return self._scaled(seen.dv), seen.at(self.mean), seen.spread(self.variance)
 
+    def _is_certain(self, seen: Observations) -> Any:
+        """Censored on the side where the prediction lies far off, even if that is 0."""
+        if not np.ndim(seen.side):
+            return np.False_
+        value, mean, variance = map(value_of, self.moments(seen))
+        has_limit = np.isfinite(self._limit(seen))
+        return (seen.side * (value - mean) / np.sqrt(variance) > _CERTAIN) & ~has_limit
+
+    def _limit(self, seen: Observations) -> Any:
+        return self._scaled(np.maximum(seen.limit, 0) if self.error.log_scale else seen.limit)
+
+    def _finite_moments(self, seen: Observations) -> tuple[Any, Value, Value]:
+        """Where the observation is certain, they give the same term without infinities."""
+        (value, mean, variance), is_certain = self.moments(seen), self._is_certain(seen)
+        if not np.any(is_certain):
+            return value, mean, variance
+        far = value - seen.side * _CERTAIN
+        return value, where(is_certain, far, mean), where(is_certain, 1.0, variance)
+
     def term(self, seen: Observations) -> Term:
-        value, mean, variance = self.moments(seen)
+        value, mean, variance = self._finite_moments(seen)
         deviance = lifted(self.observed_term, (f, v, y), [mean, variance, value])
         mean_weight, variance_weight = (
             lifted(weight, (v,), [value_of(variance)]) if isinstance(jet, Jet) else 0.0
@@ -109,7 +133,7 @@ class Normal(Endpoint):
             )
         )
         if np.ndim(seen.side) or np.ndim(seen.limit):
-            limit = self._scaled(np.maximum(seen.limit, 0) if self.error.log_scale else seen.limit)
+            limit = self._limit(seen)
             has_limit, is_censored = np.isfinite(limit), seen.side != 0
             # The side of the distribution on which the limit lies.
             cut = np.where(is_censored, seen.side, np.where(limit < value_of(mean), 1.0, -1.0))
@@ -133,7 +157,7 @@ class Normal(Endpoint):
         return Term(deviance, [(mean_weight, mean)], [(variance_weight, variance)])
 
     def problems(self, seen: Observations) -> Problems:
-        value, mean, variance = self.moments(seen)
+        value, mean, variance = self._finite_moments(seen)
         scale = " on the log scale" * self.error.log_scale
         yield ~np.isfinite(value), "DV is not positive, and the error is on the log scale"
         yield ~np.isfinite(mean), f"the prediction has no finite value{scale} at η = 0"

@@ -67,7 +67,7 @@ def records_of(table: Table, model: Model, *, is_translated: bool = False) -> Re
     first, dv, is_dose = starts(table.ids), table.columns["DV"], (evid == 1) | (evid == 4)
     time = table.columns.get("TIME", np.zeros(count))
     group = table.columns.get("L2", time)
-    lengths = [column(name) for name in ("DUR", "TINF") if name in table.columns.keys() - read]
+    lengths = [column(name) for name in (table.columns.keys() & checks.LENGTH_COLUMNS) - read]
     records = Records(
         ids=_labels(table.ids[first]),
         subject=np.cumsum(first) - 1,
@@ -105,7 +105,7 @@ def records_of(table: Table, model: Model, *, is_translated: bool = False) -> Re
     checks.require_observations(records, model)
     if not is_translated:
         losses.require_nothing_lost(records, model, evid)
-        records = replace(records, notes=[*table.notes, *losses.without_effect(records, model)])
+        records = replace(records, notes=[*table.notes, *losses.notes(records, model)])
     losses.require_some_dose(records, model, is_translated)
     return with_doubts(records, model)
 

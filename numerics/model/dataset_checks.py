@@ -13,6 +13,7 @@ from etaproof.numerics.model.records import Records, following, latest, starts
 
 MOST_ADDITIONAL_DOSES = 10_000
 DATE_COLUMNS = ("DATE", "DAT1", "DAT2", "DAT3")
+LENGTH_COLUMNS = frozenset(["DUR", "TINF"])
 _ROUNDED_RATE = 0.01  # a rate that was typed to three digits is within this of AMT/DUR
 MODELLED = ((-1, "rate"), (-2, "duration"))
 
@@ -45,10 +46,11 @@ def _may_be_clock_times(records: Records, changes: Flags) -> bool:
     """As 8.5 or as 0830, in most of the subjects whose date changes."""
     time, first = records.time, np.flatnonzero(starts(records.subject))
     is_hourly = np.logical_and.reduceat(time <= 24, first)
+    is_hourly &= np.logical_or.reduceat(changes & (time < 24), first) | (time[first] > 0)
     has_minutes = np.logical_and.reduceat(
         (time % 1 == 0) & (time % 100 < 60) & (time <= 2400), first
     )
-    is_clock = (is_hourly | (has_minutes & (time[first] >= 100)))[
+    is_clock = (is_hourly | (has_minutes & (time[first] >= 500)))[
         np.unique(records.subject[changes])
     ]
     return bool(2 * is_clock.sum() >= len(is_clock))
@@ -102,7 +104,7 @@ def require_doses(records: Records, model: Model, compartment: Floats) -> None:
             refuse(
                 is_dose & (rate == code) & lacks, f"RATE is {code}, but the model gives no {name}"
             )
-    for name in records.table.columns.keys() & {"DUR", "TINF"} - columns_read(model):
+    for name in records.table.columns.keys() & LENGTH_COLUMNS - columns_read(model):
         own = records.table.filled(name) * is_dose
         refuse(own < 0, f"{name} is negative")
         refuse((own > 0) & (own != records.duration), "DUR and TINF differ")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,19 @@ import numpy as np
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model.continuous import Normal
-from etaproof.numerics.model.dataset_checks import DATE_COLUMNS, MODELLED, columns_read
+from etaproof.numerics.model.dataset_checks import (
+    DATE_COLUMNS,
+    LENGTH_COLUMNS,
+    MODELLED,
+    columns_read,
+)
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Records, Table, starts
 
-KIND_COLUMNS = ("CMT", "DVID", "YTYPE", "OBSID", "ENDPOINT", "ANALYTE")
+KIND_COLUMNS = ("CMT", "DVID", "YTYPE", "OBSID", "ENDPOINT", "ANALYTE", "PARAMCD", "PCTESTCD")
 """Those by which tools and people tell kinds of observation apart."""
 _OTHER_NAMES = {
-    "AMT": r".*(DOS[EI]|AMT|AMOUNT).*|DOS|MG",
+    "AMT": r"(.*[_ .])?(DOS(E|IS|AGE)?|AMT|AMOUNT)(?!.?GR)([_ .(\[].*|[MU]G)?",
     "RATE": r"(INF|DOSE).*RATE",
     "DUR": r"DURATION|INF.*(DUR|TIME).*",
     "II": r"TAU|.*INTERVAL",
@@ -54,7 +60,7 @@ def require_nothing_lost(records: Records, model: Model, evid: Floats) -> None:
         place = "is missing" if "AMT" in present else "is no column of the data"
         refuse(is_dose & lacks & ~is_constant, f"this is a dose, and AMT {place}")
         looks_dosed = (records.additional > 0) | (records.rate != 0)
-        for name in present.keys() & {"DUR", "TINF"} - columns_read(model):
+        for name in present.keys() & LENGTH_COLUMNS - columns_read(model):
             looks_dosed |= table.filled(name) != 0
         refuse(
             looks_dosed & (evid == 0) & np.isnan(records.dv),
@@ -122,7 +128,8 @@ def require_some_dose(records: Records, model: Model, is_translated: bool) -> No
     table, has_amounts = records.table, "AMT" in records.table.columns
     if not model.odes or (records.is_dose & (has_amounts | (records.rate != 0))).any():
         return
-    if other := _under_other_names(table).get("AMT"):
+    is_covariate = any(re.fullmatch(_OTHER_NAMES["AMT"], name) for name in columns_read(model))
+    if not is_covariate and (other := _under_other_names(table).get("AMT")):
         raise InputError(
             f"{records.place(0)}: the data have no dose, and the column {other} is not read. Name "
             "it AMT if it gives the doses, or else remove it"
@@ -144,11 +151,18 @@ def require_some_dose(records: Records, model: Model, is_translated: bool) -> No
         )
 
 
-def without_effect(records: Records, model: Model) -> Iterator[str]:
-    def where(rows: Any) -> str:
-        others = int(rows.sum()) - 1
-        return records.place(int(rows.argmax())) + f" and {others:,} more" * bool(others)
+def _where(records: Records, rows: Any) -> str:
+    others = int(rows.sum()) - 1
+    return records.place(int(rows.argmax())) + f" and {others:,} more" * bool(others)
 
+
+def notes(records: Records, model: Model) -> list[str]:
+    """What has no effect, or not the one that a user may expect."""
+    return [*_on_records(records, model), *_on_columns(records, model), *_on_time(records, model)]
+
+
+def _on_records(records: Records, model: Model) -> Iterator[str]:
+    where = partial(_where, records)
     present, states, observed = records.table.columns, list(model.odes), records.observed
     has_value = records.is_dose & (records.table.filled("DV") != 0)
     if "MDV" not in present and has_value.any():
@@ -166,16 +180,46 @@ def without_effect(records: Records, model: Model) -> Iterator[str]:
         for state in model.dosing:
             if not (records.is_dose & (records.compartment == states.index(state))).any():
                 yield f"No dose goes into {state}, so its dosing parameters have no effect."
+    is_single = (records.interval > 0) & records.is_dose & (records.steady == 0)
+    if is_single.any() and not records.additional.any():
+        yield f"{where(is_single)}: II has no effect without ADDL or SS."
+    unseen = [
+        k for k, state in enumerate(states, 1) if state not in model.inputs_of(model.observables)
+    ]
+    numbers = records.table.filled("CMT")
+    if "CMT" not in columns_read(model) and (named := observed & np.isin(numbers, unseen)).any():
+        yield f"{where(named)}: CMT names a state that is not predicted, and has no effect."
     unbounded = observed & (records.censored == 0) & np.isfinite(records.limit)
     if unbounded.any() and not model.tool_rules.limit_truncates:
         yield f"{where(unbounded)}: LIMIT has no effect on a value that is not censored."
+
+
+def _on_columns(records: Records, model: Model) -> Iterator[str]:
+    present, states = records.table.columns, model.odes
     is_normal = any(isinstance(endpoint, Normal) for endpoint in model.endpoints.values())
     if "L2" in present and is_normal and not model.shared_errors:
         yield "L2 has no effect, since the model correlates no endpoints."
     for name, other in _under_other_names(records.table).items():
         if states or name == "CENS":
             yield f"The column {other} is not read. Name it {name} if that is what it holds."
-    for name in sorted((present.keys() & DATE_COLUMNS) - columns_read(model)):
-        yield f"{name} has no effect: TIME is taken as the time that has passed."
-    for name in sorted(present.keys() & {"DUR", "TINF"} & columns_read(model)) if states else ():
+    for name in sorted(present.keys() & LENGTH_COLUMNS & columns_read(model)) if states else ():
         yield f"A formula reads {name}, so it is a covariate, and by itself makes no infusion."
+
+
+def _on_time(records: Records, model: Model) -> Iterator[str]:
+    table = records.table
+    dates = sorted((table.columns.keys() & DATE_COLUMNS) - columns_read(model))
+    if 0 < records.time.max() < 24:
+        dates += [name for name in table.unread if re.fullmatch(r".*DATE.*|DAY", name)]
+    for name in dates:
+        yield f"{name} has no effect: TIME is taken as the time that has passed."
+    if "TIME" in columns_read(model, list(model.slopes.values())):
+        yield "A slope reads the column TIME, which changes only at records. Running time is t."
+    is_late = starts(records.subject) & records.observed & (records.time > 0)
+    if is_late.any() and any(
+        model.initial.get(k, 0) != 0 or model.is_fed(k, model.odes) for k in model.odes
+    ):
+        yield (
+            f"{_where(records, is_late)}: the amounts start at this first record. To start them "
+            "at TIME 0, add a record there with EVID 2."
+        )

@@ -82,6 +82,11 @@ class Endpoint(ABC):
         return list(expressions_in(self))
 
     @property
+    def relative(self) -> Sequence[Expression]:
+        """The predictions whose digits may matter however small they get."""
+        return ()
+
+    @property
     def taken_at_population(self) -> Sequence[Expression]:
         return ()
 

@@ -44,15 +44,30 @@ def plain_expression(value: Any, what: str) -> Expression:
 
 @lru_cache(maxsize=50_000, typed=True)
 def _plain(value: Expression) -> Expression:
-    changes = {}
+    changes, value = {}, value.replace(_is_split_exponential, _rejoined)
     for node in sp.preorder_traversal(value):
-        if not is_supported(node) or (node.is_Float and not math.isfinite(node)):
+        is_lost = node.is_Float and (math.isinf(node) or (float(node) == 0 and not node.is_zero))
+        if is_lost or not is_supported(node):
             raise InputError(f"holds {node}, which a model cannot use")
         if node.is_Float:
             changes[node] = sp.Rational(repr(float(node)))
         elif node.is_Symbol and node != plain_symbol(node):
             changes[node] = plain_symbol(node)
     return value.xreplace(changes)
+
+
+def _is_split_exponential(node: Expression) -> bool:
+    """SymPy makes exp(20 t − 802.0) into 5e-349 exp(20 t), which floats cannot hold."""
+    number = node.args[0] if node.is_Mul else sp.S.One
+    is_extreme = number.is_Float and not 1e-100 < abs(number) < 1e100
+    return bool(is_extreme and any(isinstance(part, sp.exp) for part in node.args))
+
+
+def _rejoined(node: Expression) -> Expression:
+    number, *parts = node.args
+    parts.remove(power := next(part for part in parts if isinstance(part, sp.exp)))
+    shift = sp.Rational(repr(float(sp.log(abs(number)))))
+    return sp.Mul(sp.sign(number), sp.exp(power.args[0] + shift), *parts)
 
 
 def mapped(part: Part, change: Callable[[Any, str], Expression], what: str = "") -> Part:

@@ -26,6 +26,8 @@ class Rules:
     allows_negative_bioavailability: bool = True
     limit_truncates: bool = False
     """LIMIT bounds the whole distribution, and not only a censored value."""
+    time_runs: bool = False
+    """A formula's `time` is `t`, and not the column, which changes only at records."""
     lag_beyond_interval: str = ""
     """This and the next two say why a case is in doubt, if it is."""
     steady_state: str = ""
@@ -48,6 +50,7 @@ RULES = {
         first_at_a_tie="doses",
         dose_values="when due",
         limit_truncates=True,
+        time_runs=True,
         lag_beyond_interval="rxode2 5.0 leaves out the earlier doses that are still to enter",
     ),
     "monolix": Rules(

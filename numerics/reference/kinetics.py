@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import mpmath as mp
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.definitions import depending_on
 from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.model import Model
@@ -14,7 +16,7 @@ from etaproof.numerics.reference.integration import Vector, affine_parts, linear
 from etaproof.numerics.reference.scope import Number, Scope
 
 _TIMED_STEPS = 16  # where formulas follow time, since a step can see only its own points
-_FIRST_CYCLES = 20
+_FIRST_CYCLES, _STRETCH = 20, 4
 
 
 @dataclass
@@ -24,6 +26,17 @@ class Infusion:
     left: Number
     """The amount."""
     is_modelled: bool = False
+
+
+def _is_linear(model: Model, slopes: Sequence[Expression]) -> bool:
+    own = {*model.slopes, TIME}
+    moving = depending_on(own, slopes, model.parameters)
+    own |= moving.keys()
+    return TIME not in model.inputs_of(slopes) and not any(
+        e.diff(symbol).free_symbols & own
+        for e in (*slopes, *moving.values())
+        for symbol in e.free_symbols & own
+    )
 
 
 class Kinetics:
@@ -39,21 +52,31 @@ class Kinetics:
         choices = (n.args for n in nodes if isinstance(n, (sp.Max, sp.Min)))
         self.outcomes += [a > b for args in choices for a in args for b in args if a != b]
         self.is_timed = TIME in model.inputs_of(slopes)
-        self.is_linear = not (self.is_timed or self.outcomes) and not any(
-            e.diff(symbol).free_symbols & own
-            for e in (*slopes, *moving.values())
-            for symbol in e.free_symbols & own
-        )
+        self.is_linear = not self.outcomes and _is_linear(model, slopes)
         self.settling = [
             i for i, state in enumerate(self.states) if state not in model.accumulators
         ]
+        self.is_quadrature = (
+            self.is_timed
+            and not self.outcomes
+            and model.inputs_of(slopes).isdisjoint(model.accumulators)
+            and _is_linear(model, [slopes[i] for i in self.settling])
+        )
+        """Only states that add up follow time, as the integral of a Weibull hazard does."""
 
     def _slopes(
-        self, scope: Scope, infusions: Sequence[Infusion], time: Number, amounts: Vector
+        self,
+        scope: Scope,
+        infusions: Sequence[Infusion],
+        time: Number,
+        amounts: Vector,
+        only: Sequence[int] | None = None,
     ) -> tuple[Vector, Scope]:
         at = scope.with_values({**dict(zip(self.states, amounts, strict=True)), TIME: time})
         return [
             at(slope) + sum(own.rate for own in infusions if own.state == i)
+            if only is None or i in only
+            else mp.mpf(0)
             for i, slope in enumerate(self.model.slopes.values())
         ], at
 
@@ -73,12 +96,41 @@ class Kinetics:
         if self.is_linear:
             parts = affine_parts(lambda a: self._slopes(scope, infusions, time, a)[0], len(amounts))
             return linear_solution(*parts, amounts, length)
+        if self.is_quadrature:
+            return self._summed(scope, amounts, infusions, time, length)
 
         def slopes(now: Number, state: Vector) -> tuple[Vector, tuple[Number, ...]]:
             found, at = self._slopes(scope, infusions, now, state)
             return found, tuple(map(at, self.outcomes))
 
         return solution(slopes, amounts, time, length, _TIMED_STEPS if self.is_timed else 1)
+
+    def _summed(
+        self,
+        scope: Scope,
+        amounts: Vector,
+        infusions: Sequence[Infusion],
+        time: Number,
+        length: Number,
+    ) -> Vector:
+        """By tanh-sinh quadrature, which a power of the time since the start does not slow."""
+
+        def linear(state: Vector) -> Vector:
+            slopes, _ = self._slopes(scope, infusions, time + length / 2, state, self.settling)
+            return slopes
+
+        parts = affine_parts(linear, len(amounts))
+
+        def slope(i: int, share: Number) -> Number:
+            passed = length * share**_STRETCH
+            state = linear_solution(*parts, amounts, passed) if self.settling else amounts
+            slopes, _ = self._slopes(scope, infusions, time + passed, state, [i])
+            return slopes[i] * length * _STRETCH * share ** (_STRETCH - 1)
+
+        return [
+            amount if i in self.settling else amount + mp.quad(partial(slope, i), [0, 1])
+            for i, amount in enumerate(linear_solution(*parts, amounts, length))
+        ]
 
     def _run(
         self, scope: Scope, amounts: Vector, infusions: list[Infusion], time: Number, length: Number

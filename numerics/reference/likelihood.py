@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -162,6 +163,8 @@ class ReferenceSubject:
         if not side:
             return mp.mpf(1)
         value, limit = (self._scaled(seen, own) for own in (self.records.dv, self.records.limit))
+        if not sd:
+            return mp.mpf(side * (value - mean) > 0)
         beyond = mp.ncdf(side * (limit - mean) / sd) if mp.isfinite(limit) else 0
         return mp.ncdf(side * (value - mean) / sd) - beyond
 
@@ -212,8 +215,10 @@ class ReferenceSubject:
                 mean = seen.at(own.mean)
                 pairs = [(mean, 1 / (mean + seen.at(own.dispersion) * mean**2) if mean else 0)]
             elif self.records.censored[seen.row]:
-                mean = seen.moments[0]
-                pairs = [(mean, -mp.diff(lambda f, s=seen: mp.log(self._censored(s, f)), mean, 2))]
+                mean, variance = seen.moments
+                if variance and mp.isfinite(mean):  # or else it is certain, and says nothing
+                    chance = partial(self._censored, seen)
+                    pairs = [(mean, -mp.diff(lambda f, own=chance: mp.log(own(f)), mean, 2))]
             found += [(mp.matrix([x]), mp.matrix([w]), mp.zeros(1)) for x, w in pairs]
         return found
 

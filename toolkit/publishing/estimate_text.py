@@ -125,7 +125,8 @@ def estimate_text(
     if failed:
         lines.append(
             f"Not converged, so without an estimate: {', '.join(failed[:_MOST_ROWS])}.\n"
-            "The search found no point where the objective is least."
+            "The search found no point where the objective is least. Try more --starts, and look "
+            "for a formula that has no value or no derivative at some time."
         )
     if kinks := [estimates.ids[i] for i in estimates.one_sided_gradients]:
         lines.append(
@@ -135,7 +136,8 @@ def estimate_text(
     lines += [*estimates.notes, *doubt_sentences(estimates.doubts, estimates.ids)]
     closest = sorted(estimates.other_modes.items(), key=lambda item: item[1][0].excess)
     if closest:
-        lines.append(f"{len(closest)} subjects have other modes. The closest, by −2 log density:")
+        who = "1 subject has" if len(closest) == 1 else f"{len(closest)} subjects have"
+        lines.append(f"{who} other modes. The closest, by −2 log density:")
         lines += [
             f"  {estimates.ids[i]}: {_vector(m[0].eta)} is {m[0].excess:.3g} higher"
             for i, m in closest[:5]

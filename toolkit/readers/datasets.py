@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ MISSING = frozenset(["", ".", "na", "nan", "n/a", "none", "<na>"])
 _FIRST_KIND = 900_001  # for a word in CMT that names no state, so that no number means it too
 _BATCH = 50_000  # rows held as text at a time
 _PLAIN = re.compile(r"[-+0-9.eE]*")
+_LEFT_OUT = re.compile(r"\s*[Cc]\b")
 _CLOCK = re.compile(r"[ T][0-9]{1,2}:.*")  # after a date
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
@@ -101,6 +102,18 @@ def _are_missing(labels: Iterable[str]) -> Flags:
 
 def _unmatched(name: str, stated: Sequence[str], present: Sequence[str], place: str) -> list[str]:
     """A text that no record has may be a slip. It surely is if the column has a code of its own."""
+    asked = set(map(_label, stated))
+    for text, own in product(sorted(asked & {*present}), present):
+        short, long = sorted([text, own], key=len)
+        if (
+            own not in asked
+            and len(short) == 1
+            and long.isalpha()
+            and len(long) > 3
+            and long[0] == short
+        ):
+            problem = f'{name} holds both "{short}" and "{long[:40]}"; if they are the same'
+            raise InputError(f"{place}: {problem}, write them alike, and if not, rename one")
     absent = [text for text in stated if _label(text) not in present]
     if not absent:
         return []
@@ -114,6 +127,7 @@ def _unmatched(name: str, stated: Sequence[str], present: Sequence[str], place: 
         own.startswith(text) or text.startswith(own) or sorted(own) == sorted(text)
         for text in map(_label, absent)
         for own in present
+        if len(present) > 1 or max(len(own), len(text)) > 3  # and not stage I for stage II
     )
     if len(absent) == len(stated) and (is_coded or is_alike):
         raise InputError(f"{place}: {problem}")
@@ -177,7 +191,7 @@ def _from_file(path: Path, wanted: _Wanted) -> tuple[Table, Texts]:
     }
     rows = sheet.rows()
     if sheet.header[0] == "c":  # NONMEM users' way to leave a record out
-        rows = (row for row in rows if row[1][0].strip().upper() != "C")
+        rows = (row for row in rows if not _LEFT_OUT.match(row[1][0]))
     parts: dict[str, list[Any]] = {
         name: [np.empty(0)] for name in (*positions.keys() & wanted.numbers, "")
     }
@@ -251,9 +265,11 @@ def column_numbers(
     first_lines = _first_lines(lines, texts)
     for text, line in reversed(first_lines.items()):
         word = text.strip().lower()
-        known[text] = (
-            np.nan if word in MISSING else float(sheet.number(line, words.get(word, text)))
-        )
+        try:
+            plain_text = "nan" if word in MISSING else sheet.number(line, words.get(word, text))
+        except InputError as error:
+            raise InputError(f"{error} (in {name})") from None
+        known[text] = float(plain_text)
         if math.isinf(known[text]):
             raise sheet.error(line, f"{name} is {text[:40]}, which is beyond 64-bit floats")
     commas = [text for text in known if "," in text]

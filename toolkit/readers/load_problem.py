@@ -9,6 +9,7 @@ import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.model.dataset import records_of, with_switches
+from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Records
 from etaproof.numerics.results import Definition
@@ -44,6 +45,9 @@ def load_problem(model: Model | str | Path, data: Any) -> LoadedProblem:
         raise InputError(f"model must be a Model or a file, not {type(model).__name__}")
     if data is None:
         raise InputError("there are no data: give them, or name a file as `data` in the model")
+    if model.tool_rules.time_runs:
+        clocks = {name: TIME for name in model.columns if name.name.upper() == "TIME"}
+        model = model.changed(lambda formula: formula.xreplace(clocks)) if clocks else model
     occasion = [model.occasions.column] if model.occasions else []
     table = read_table(data, model, occasion)
     for column in occasion:

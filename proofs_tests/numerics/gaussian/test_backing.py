@@ -14,7 +14,7 @@ PUBLIC = [
     for name in etaproof.__all__
     if inspect.isfunction(function := getattr(etaproof, name))
     and function.__module__.startswith("etaproof.numerics")
-    and name != "compartments"  # it writes ODEs, and computes nothing
+    and name not in ("compartments", "has_text")  # they write formulas, and compute nothing
 ]
 
 

@@ -128,3 +128,15 @@ def test_a_kink_with_one_very_steep_side_is_settled():
     data = {"ID": [1] * 6, "TIME": [0, 0.5, 1, 2, 6, 12], "AMT": [100] + [0] * 5}
     found = estimate(model, data | {"DV": [0, 0.05, -0.09, -0.18, 2.22, 1.08]})
     assert found.eta[0, 1] == pytest.approx(np.log(2 / 0.8), abs=1e-8)
+
+
+def test_a_mode_where_a_state_crosses_a_threshold_at_a_sample():
+    depot, effect = sp.symbols("depot effect")
+    k, loss = 0.3 * sp.exp(a), sp.exp(b) * sp.Piecewise((2, central > 20), (1, True))
+    odes = {depot: -depot, central: depot - k * central, effect: 10 - loss * effect}
+    error, initial = ErrorModel(1e-4, 0.0025), {effect: 10 / sp.exp(b)}
+    model = Model([a, b], [0.09, 0.09], effect, error, odes=odes, initial=initial)
+    data = {"ID": [1] * 7, "TIME": [0, 1, 3, 5, 7, 9, 14], "AMT": [100] + [0] * 6}
+    found = estimate(model, data | {"DV": [0, 10.746, 7.532, 7.554, 7.777, 7.02, 15.611]}, starts=3)
+    rate = 0.3 * np.exp(found.eta[0, 0])
+    assert 100 / (1 - rate) * (np.exp(-9 * rate) - np.exp(-9)) == pytest.approx(20, abs=1e-4)

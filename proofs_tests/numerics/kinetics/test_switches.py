@@ -127,6 +127,22 @@ def test_no_step_passes_over_a_narrow_input_that_a_state_sets_off(shape, driver)
     assert curve(model, samples([200])) == pytest.approx(expected, rel=tolerance)
 
 
+def test_a_window_that_opens_as_a_clock_state_passes_midnight():
+    model = model_of({y: 1, x: when(y - 24 * sp.floor(y / 24) < 0.01, 100)})
+    assert curve(model, samples([100])) == pytest.approx(5)
+
+
+@pytest.mark.parametrize("clock", [t, y])
+def test_an_input_that_is_only_rounding_at_first_fills_an_empty_state(clock):
+    model = model_of({y: 1, x: (1 + sp.tanh(clock - 40)) * (1 - sp.tanh(clock - 60)) / 4})
+    assert curve(model, samples([23, 200])) == pytest.approx([0, 20], abs=2e-6)
+
+
+def test_an_offset_that_sympy_takes_out_of_an_exponential_is_kept():
+    window = 1 / (1 + sp.exp(-20 * (t - 40.0))) / (1 + sp.exp(20 * (t - 40.1)))
+    assert curve(model_of({x: window}), samples([90])) == pytest.approx(0.1 / -np.expm1(-2))
+
+
 @pytest.mark.parametrize("cells", [1, 1e10, 1e20])
 @pytest.mark.parametrize("unit", [1, 1e-9])
 def test_a_state_in_a_large_unit_hides_nothing_of_one_in_a_small_unit(cells, unit):
@@ -143,11 +159,12 @@ def test_a_state_in_a_large_unit_hides_nothing_of_one_in_a_small_unit(cells, uni
 
 
 @pytest.mark.parametrize("times", [[150], [10, 150]])
-@pytest.mark.parametrize("has_loop", [False, True])
-def test_what_regrows_from_next_to_nothing_keeps_its_digits(times, has_loop):
+@pytest.mark.parametrize("form", ["plain", "guarded", "with a source", "a loop"])
+def test_what_regrows_from_next_to_nothing_keeps_its_digits(times, form):
     """The drug y takes the cells down by a factor of 1e18. In the loop, x + z grows as x alone."""
-    net = 0.33 - y / 10
-    odes = {y: -2 * K * y, x: net * x}
+    net, has_loop = 0.33 - y / 10, form == "a loop"
+    growth = {"guarded": net * sp.Max(x, 0), "with a source": net * x + 1e-30}.get(form, net * x)
+    odes = {y: -2 * K * y, x: growth}
     if has_loop:
         odes |= {x: 3 * z - (3 - net) * x, z: 3 * x - (3 - net) * z}
     model = model_of(odes, sp.log(x), initial={x: 1e6} | ({z: 1e6} if has_loop else {}))
@@ -168,6 +185,23 @@ def test_a_transit_input_into_empty_compartments_at_any_scale(scale, order, rate
     assert curve(model, samples([24])) / scale == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.parametrize("begin", [0, 7])
+def test_a_transit_input_in_logarithms_has_derivatives_at_its_start(begin):
+    rate = 4 * sp.exp(b)
+    since = rate * (t - begin)
+    density = rate * sp.exp(3 * sp.log(since, evaluate=False) - since, evaluate=False) / 6
+    solution = 1 - sp.exp(-since) * (1 + since + since**2 / 2 + since**3 / 6)
+    data = samples([begin + 1]) | {"TIME": [begin, begin + 1]}
+    assert_like_formula(model_of({x: density}), solution, data, 1e-6)
+
+
+def test_a_concentration_keeps_its_digits_far_down_where_the_error_is_relative():
+    """Michaelis-Menten elimination solves x + log x = 20 + log 20 − t."""
+    error = ErrorModel(0.04, log_scale=True)
+    model = Model([a, b], [0.1, 0.1], x, error, odes={x: -10 * K * x / (1 + x)})
+    assert curve(model, samples([70], 20)) / (20 * np.exp(-50)) == pytest.approx(1, rel=1e-5)
+
+
 def test_a_switch_of_a_state_is_found_with_the_derivatives_of_its_time():
     level = 40 * sp.exp(b)
     crossing = sp.log(100 / level) / (3 * K)
@@ -176,12 +210,13 @@ def test_a_switch_of_a_state_is_found_with_the_derivatives_of_its_time():
     assert_like_formula(model, solution, samples([1, 9, 20], 100), 1e-7)
 
 
-def test_a_brief_excursion_above_a_threshold_is_timed():
+@pytest.mark.parametrize("depth", [0.05, 0.003, 0.001])
+def test_a_brief_excursion_above_a_threshold_is_timed(depth):
     def level(s):
         return 100 * 5 / 4.9 * (np.exp(-s / 10) - np.exp(-5 * s))
 
     peak = np.log(50) / 4.9
-    threshold = level(peak) - 0.05
+    threshold = level(peak) - depth
     up, down = (
         optimize.brentq(lambda s: level(s) - threshold, *ends) for ends in ((0, peak), (peak, 9))
     )
@@ -244,7 +279,7 @@ def test_a_steady_state_that_takes_thousands_of_doses_is_solved_for(share):
 
 def test_an_input_beyond_the_capacity_has_no_steady_state():
     with pytest.raises(InputError, match="no finite value"):
-        estimate(model_of({x: -200 * K * x / (90 + x)}), samples([12], 250, SS=1, II=12))
+        estimate(model_of({x: -200 * K * x / (90 + x)}), samples([12], 500, SS=1, II=12))
 
 
 def test_an_equilibrium_keeps_a_total_that_the_system_conserves():
@@ -262,8 +297,20 @@ def test_a_linear_steady_state_keeps_a_total_too(back):
     model = model_of(odes, x + y, initial={x: 7 * sp.exp(b)})
     data = samples([5], 100, SS=1, II=12)
     solution = 7 * sp.exp(b) * back / (back + K) + 100 * sp.exp(-5 * K) / (1 - sp.exp(-12 * K))
+    assert_like_formula(model, solution, data, 1e-11)
+    assert_agree(model, data, 1e-9)
+    assert estimate(model, data).eta == pytest.approx(estimate(model_of({}, solution), data).eta)
+
+
+@pytest.mark.parametrize("is_linear", [True, False])
+def test_a_conserved_total_may_have_weights_that_rest_on_an_eta(is_linear):
+    volume, net = 2 * sp.exp(b), (1 if is_linear else x / (x + 1)) * y - z / 2
+    model = model_of({x: -K * x, y: -net, z: net / volume}, z + x / 9, initial={y: 7})
+    bound = 2 if is_linear else 0.6 / (0.3 + K)
+    solution, data = 7 * bound / (1 + volume * bound) + 0.3 / K / 9, samples([0], SS=1, RATE=0.3)
     assert_like_formula(model, solution, data, 1e-6)
-    assert_agree(model, data, 1e-6)
+    expected = estimate(model_of({}, solution), data).eta
+    assert estimate(model, data, starts=1).eta == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("odes", [{x: K * x}, {x: K * x / 9 - z, z: x}])

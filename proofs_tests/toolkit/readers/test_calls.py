@@ -190,6 +190,18 @@ KNOWN = {
         at(0, X=2) + at(0, X=9),
         [0, 2],
     ),
+    "an array whose subscript follows the time between records": (
+        "$ABBR DECLARE V(9), INTEGER N\n$MODEL COMP=ONE\n"
+        + pk("V(9)=5\n$DES\nN=MOD(T,9)+1\nDADT(1)=V(N)", "ADVAN13 TOL=9"),
+        DOSE + at(1, 19),
+        [100, 110],
+    ),
+    "an array whose subscript rests on an eta": (
+        "$ABBR DECLARE V(9), INTEGER N\n$PRED\nV(1)=2\nV(9)=3\nN=1\nIF (ETA(1)>.1) N=9\n"
+        "Y=V(N)+ETA(1)+EPS(1)",
+        at(0),
+        [2],
+    ),
     "a declared integer is truncated": (
         "$ABBR DECLARE INTEGER I J\n$PRED\nI=X/2\nJ=X/2\nY=I+J+EPS(1)",
         at(0, X=3),

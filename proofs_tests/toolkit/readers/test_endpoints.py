@@ -249,6 +249,38 @@ def test_a_weibull_hazard_needs_no_compartment(model, shape):
     assert found.eta[0] == pytest.approx(least(deviance, OMEGA2), abs=1e-6)
 
 
+def test_a_weibull_hazard_of_the_drug_is_confirmed(model):
+    path = model(EVENT.replace("central / 500", "central / 500 / sqrt(t)"))
+    assert estimate(path, dosed([1], [3])).confirm(1, 10).error < 1e-7
+
+
+@pytest.mark.parametrize("error", ["proportional = 0.04", "additive = 0.04\nlog_scale = true"])
+def test_a_censored_sample_where_nothing_is_predicted_changes_nothing(model, error):
+    path = model(f"{PK}[dosing.central]\nlag = 0.5\n[error]\n{error}")
+    found = estimate(path, dosed([0.1, *Y], [0.2, *TIMES], CENS=[1] + [0] * 5))
+    assert found.eta == pytest.approx(estimate(path, dosed(Y)).eta)
+    assert found.confirm(1, 12).error < 1e-9
+
+
+def test_a_subject_with_no_likelihood_at_zero_gets_its_mode_nearby(model):
+    path = model(PK + '[dosing.central]\nlag = "1.2 * exp(b)"\n[error]\nproportional = 0.04')
+
+    def deviance(a, b):
+        f = level(a, b, TIMES - 1.2 * np.exp(b))
+        return (np.log(f**2) + (Y - f) ** 2 / 0.04 / f**2).sum()
+
+    edge = np.log(1 / 1.2)  # the data ask for a longer lag than the first sample allows
+    expected = [*least(lambda a: deviance(a, edge), OMEGA2[:1]), edge]
+    assert estimate(path, dosed(Y)).eta[0] == pytest.approx(expected, abs=1e-6)
+
+
+def test_time_runs_in_nlmixr2s_formulas_and_is_a_column_in_others(model):
+    text = '[odes]\nx = "time * exp(a)"\n[endpoints.y]\nprediction = "x"\nadditive = 1'
+    data = dosed([2], [2]).assign(AMT=0, EVID=[2, 0])
+    assert estimate(model(text, 'rules = "nlmixr2"'), data).eta[0, 0] == pytest.approx(0)
+    assert "Running time is t" in estimate(model(text), data).notes[0]
+
+
 def test_simulate_gives_event_times_with_their_distribution(model):
     path = model('[endpoints.death]\ntype = "event"\nhazard = "t / 50 * exp(a)"')
     data = {"ID": np.repeat(range(2000), 2), "TIME": [0, 12] * 2000, "DV": [0] * 4000}
@@ -315,6 +347,11 @@ BAD = [
     ),
     (KINDS["by CMT"][0], dosed([1, 1], [1, 1], CMT=[1, 2]), 'no record has CMT "eff"'),
     (KINDS["by text"][0], dosed([1, 1], [1, 2], KIND=["pk", "#N/A"]), "KIND is missing"),
+    (
+        KINDS["by text"][0].replace("pk'", "p'"),
+        dosed([1, 1], [1, 2], KIND=["P", "plasma"]),
+        'both "p" and "plasma"',
+    ),
     (KINDS["by text"][0], dosed([1, 1], [1, 2], KIND=["PK1", "PD"]), 'no record has KIND "pk"'),
     (
         PK + TWO.format("DVID == 1", "").replace('when = ""', ""),
@@ -339,13 +376,16 @@ def test_what_makes_no_sense_is_refused_with_its_place(model, text, data, messag
 
 def test_what_has_no_effect_is_noted(model):
     data = pd.concat([LIMITED.assign(SEX="F"), LIMITED[1:].assign(ID=2, SEX="F")])
-    data = data.assign(TAU=12, DATE=1)
+    data = data.assign(DATE=1)
+    data = pd.concat([data, dosed([99], [1]).assign(ID=3, SEX="F", II=12, TINF=0, Steady=1)])
     found = estimate(model(PK + "[error]\nadditive = \"1 + (SEX == 'M')\""), data)
     for words in (
         'No record has SEX "M"',
         "(subject 2): the subject has observations and no dose",
         "LIMIT has no effect",
-        "TAU is not read",
+        "II has no effect",
+        "Subject 3 has an eta beyond 5 SDs",
+        "STEADY is not read",
         "DATE has no effect",
     ):
         assert any(words in note for note in found.notes)

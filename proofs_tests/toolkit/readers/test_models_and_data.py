@@ -61,7 +61,7 @@ def test_a_model_stored_in_format_1_means_what_it_did():
         lambda text: "Study 7\n\n" + text.replace(",.", ",NA").replace("\n2,0", "\n,,,,,\n2,0"),
         lambda text: text.replace(",.", ",").replace("\n1,1,", "\n1.0,1,"),
         lambda text: "".join(f'"{i or ""}",{line}\n' for i, line in enumerate(text.splitlines())),
-        lambda text: "C," + text.replace("\n", "\n.,").rstrip(".,") + "C,4,1,.,99,0,66\n",
+        lambda text: "C," + text.replace("\n", "\n.,").rstrip(".,") + "c outlier,4,1,.,99,0,66\n",
         lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode(),
         lambda text: text.replace(",.,1,", ",.,101,"),
     ],

@@ -36,7 +36,7 @@ _RESERVED = re.compile(r"YLO|YUP|CT(LO|UP|LW|UW)|[TX]SCALE|PRED_IGNORE_DATA\w*|R
 _ZERO_UNLESS_SET = re.compile(r"(A_0|CORRL2)\(.*|A_UFLG|MTDIFF|I_SS")
 _OF_RECORD = ("NEWIND", "NIREC", "NDREC", "NEWL2", "A_0FLG")
 _CALLS = {"ONCE": 1, "NEW": 0, "EVERY": -1, "NON": -2, "ADDITIONAL": -2, "OBS": 0}
-_MOST_STATEMENTS, _MOST_MODEL_TIMES = 100_000, 200
+_MOST_STATEMENTS, _MOST_MODEL_TIMES, LONGEST_LOOP = 100_000, 200, 256
 Statements = Sequence[tuple[str, str]]
 """Each with its place."""
 
@@ -116,8 +116,14 @@ class Code:
             self.has_overrun += self.program.current[name]
 
     def _note_overrun(self, cause: Expression, condition: Any) -> None:
-        flag = self._in_turn * self.program.is_taken * as_number(condition)
-        self.overruns.append((cause, self.program.define("overrun", flag)))
+        is_taken = self.program.is_taken
+        flag = self._in_turn * (1 if self._is_beyond_data(is_taken) else is_taken)
+        self.overruns.append((cause, self.program.define("overrun", flag * as_number(condition))))
+
+    def _is_beyond_data(self, value: Expression) -> bool:
+        """It rests on T, an amount or a random variable, so the records do not show its range."""
+        used = self.program.reached_from([value])
+        return any(s == TIME or s.name.startswith(("ETA(", "EPS(", "A(")) for s in used)
 
     def _run(self, statements: Statements) -> None:
         position = 0
@@ -164,8 +170,7 @@ class Code:
             goes_on := program.named(as_condition(built(condition, self._rules)))
         ) is not sp.false:
             if goes_on is not sp.true:
-                used = program.reached_from([goes_on])
-                if any(s == TIME or s.name.startswith(("ETA(", "EPS(", "A(")) for s in used):
+                if self._is_beyond_data(goes_on):
                     raise program.refusal(
                         "a loop whose length rests on T or an eta is not supported"
                     )
@@ -236,7 +241,7 @@ class Code:
         if is_varying and name not in (*self.declared.arrays, "CORRL2"):
             raise program.refusal(f"a subscript of {name} is not a whole number")
         is_initial = column("PK", "A_0FLG") in program.reached_from(program.conditions)
-        for condition, own in self._subscripts(indices):
+        for condition, own in self._subscripts(name, indices):
             label = name + f"({','.join(map(str, own))})" * bool(own)
             if is_varying:
                 before = program.current[label] if label in program.current else self._held(label)
@@ -248,9 +253,7 @@ class Code:
         if name == "MTIME":
             self._model_time(indices)
 
-    def _subscripts(
-        self, indices: Sequence[Expression], size: int | None = None
-    ) -> list[tuple[Any, list[int]]]:
+    def _subscripts(self, name: str, indices: Sequence[Expression]) -> list[tuple[Any, list[int]]]:
         """Each element that they may name, with the condition on which they do."""
         varying = [k for k, index in enumerate(indices) if not index.is_Integer]
         if not varying:
@@ -258,8 +261,17 @@ class Code:
         if len(varying) > 1:
             raise self.program.refusal("only one subscript of an array may vary")
         index = self.program.define("index", indices[varying[0]])
-        if size is None:
-            size = self.longest
+        size = self.longest
+        if name == "THETA":
+            size = len(self.parameters.theta.value)
+        elif self._is_beyond_data(index):
+            if self.declared.arrays.get(name, LONGEST_LOOP + 1) > LONGEST_LOOP:
+                raise self.program.refusal(
+                    f"a subscript of {name} rests on T or an eta, so declare its length as a "
+                    f"number up to {LONGEST_LOOP}"
+                )
+            size = int(self.declared.arrays[name])
+        else:
             self._note_overrun(index, index > size)
             index = self.program.define("index", sp.Piecewise((size, index > size), (index, True)))
         return [
@@ -311,8 +323,7 @@ class Code:
             return self.element(name, *map(int, parts))
         if name not in (*self.declared.arrays, "THETA") or all(part.is_Number for part in parts):
             return program.obstacle(f"{name} is no known function, or its subscript varies")
-        size = len(self.parameters.theta.value) if name == "THETA" else None
-        choices = [(self.element(name, *own), on) for on, own in self._subscripts(parts, size)]
+        choices = [(self.element(name, *own), on) for on, own in self._subscripts(name, parts)]
         return program.define(name, sp.Piecewise(*choices, (program.no_value, True)))
 
     def element(self, name: str, *indices: int) -> Expression:

@@ -1,5 +1,6 @@
 """What $ABBREVIATED DECLARE and $BIND say of variables and data items."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,7 +16,8 @@ _OTHER_OPTIONS = re.compile(
 @dataclass(frozen=True)
 class Declared:
     integers: set[str] = field(default_factory=set)
-    arrays: set[str] = field(default_factory=set)
+    arrays: dict[str, float] = field(default_factory=dict)
+    """Each one's greatest length. It is infinite where a name gives it."""
     names: set[str] = field(default_factory=set)
     """All of them. They start at 0, and keep their values from one call to the next."""
 
@@ -28,7 +30,8 @@ def declared_in(problem: Problem) -> Declared:
             for kind, name, size in re.findall(pattern, _OTHER_OPTIONS.split(part)[0]):
                 found.names.add(name)
                 found.integers.update([name] * bool(kind))
-                found.arrays.update([name] * bool(size))
+                if lengths := re.findall(r"\w+", size):
+                    found.arrays[name] = max(float(k) if k.isdigit() else math.inf for k in lengths)
     return found
 
 

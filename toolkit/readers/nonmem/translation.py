@@ -20,7 +20,7 @@ from etaproof.numerics.model.expressions import expressions_in
 from etaproof.numerics.model.model import Dosing, Model
 from etaproof.numerics.model.records import Records, starts
 from etaproof.readers.nonmem import events
-from etaproof.readers.nonmem.code import Code, amount, column, eta
+from etaproof.readers.nonmem.code import LONGEST_LOOP, Code, amount, column, eta
 from etaproof.readers.nonmem.control import Problem
 from etaproof.readers.nonmem.dataset import Dataset, items_of
 from etaproof.readers.nonmem.declarations import bound_items
@@ -41,7 +41,7 @@ from etaproof.readers.runs import Fit, Unsupported, usable
 _UNREAD = ("LEVEL", "AESINITIAL", "THETAI", "THETAR", "TTDF", "INCLUDE")
 _DOSING = {"lag": "ALAG", "bioavailability": "F", "rate": "R", "duration": "D"}
 _MOST_SUBMODELS = 50
-_LENGTHS = (4, 8, 16, 32, 64, 128, 256)
+_LENGTHS = (4, 8, 16, 32, 64, 128, LONGEST_LOOP)
 """To which loops and arrays are written out, until one is enough for the data."""
 
 
@@ -157,10 +157,13 @@ def fits_of(
 def _is_overrun(code: Code, fit: Fit) -> bool:
     if not code.overruns:
         return False
-    records, etas = fit.records, np.zeros((len(fit.records.ids), len(fit.model.etas)))
-    flag = [code.has_overrun]
-    found = at_observations(Objective(fit.model), records, etas, flag, records.observed)
-    return bool((found > 0).any())
+    problem, records, flag = Objective(fit.model), fit.records, [code.has_overrun]
+    sds = np.tile(np.sqrt(fit.model.omega.diagonal()), (len(records.ids), 1))
+    # A count that is carried from call to call may rest on the etas.
+    return any(
+        (at_observations(problem, records, share * sds, flag, records.observed) > 0).any()
+        for share in ((0, -3, 3) if fit.model.varies_with_eta(flag) else (0,))
+    )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 from timing import best_of, duration, print_table
 
-from etaproof import Dosing, ErrorModel, Model, compartments, estimate
+from etaproof import Dosing, ErrorModel, Model, compartments, estimate, simulate
 from etaproof.numerics.inference.evaluate_at import at_points
 from etaproof.numerics.inference.objective import FINEST, Objective
 from etaproof.readers.load_problem import load_problem
@@ -98,7 +98,8 @@ def long_records():
         for count in (50, 500, 5000)[: 2 if name == "Michaelis-Menten" else 3]:
             turn = np.arange(count)
             data = {"ID": 0 * turn, "TIME": 6 * turn, "AMT": 100 * (turn % 2 == 0)}
-            data |= {"DV": (turn % 2) * (2.5 + np.sin(turn) / 4), "WT": 70 + 5 * np.cos(turn)}
+            data |= {"DV": 1.0 * (turn % 2), "WT": 70 + 5 * np.cos(turn)}
+            data["DV"][1::2] = simulate(model, data).dv
             row.append(duration(*best_of(partial(estimate, model, data), least=2)))
         yield [*row, ""][:4]
 

@@ -101,18 +101,18 @@ class Search:
             points = rest[:, k : k + batch]
             subjects = np.tile(everyone, points.shape[1])
             found.append(self._descended(subjects, np.repeat(points, self.count, 1), first))
-        every = self._with(first, found)
-        best = np.full(self.count, np.inf)
+        every, lowest = self._with(first, found), np.full(self.count, np.inf)
+        best, others = every.ranked(self.count)
         # Across a kink the objective can fall again, in a basin too small for any of those starts.
-        for _ in range(_MOST_CROSSINGS if rest.shape[1] else 0):
-            own_best = every.chosen(every.ranked()[0])
-            is_new, best = own_best.ends.value < best - 1e-6, own_best.ends.value
-            boundary, subjects = np.nonzero(np.isfinite(own_best.across.sum(axis=0)) & is_new)
+        for _ in range(_MOST_CROSSINGS if found else 0):
+            is_new, lowest = best.ends.value < lowest - 1e-6, best.ends.value
+            boundary, subjects = np.nonzero(np.isfinite(best.across).any(axis=0) & is_new)
             if not len(subjects):
                 break
-            ends = self._descended(subjects, own_best.across[:, boundary, subjects])
+            ends = self._descended(subjects, best.across[:, boundary, subjects])
             every = self._with(every, [ends])
-        return every.chosen(every.ranked()[0]), every.chosen(every.ranked()[1])
+            best, others = every.ranked(self.count)
+        return best, others
 
     def _with(self, known: "Examined", found: list[Ends]) -> "Examined":
         """With those ends that are at none of the known ones, which begin with one a subject."""
@@ -270,13 +270,15 @@ class Examined:
         near: Flags = (distance < _SAME_BASIN) & is_above & self.converged[subjects]
         return near
 
-    def ranked(self) -> tuple[Indices, Indices]:
-        """Each subject's best end, and the others."""
+    def ranked(self, count: int) -> tuple["Examined", "Examined"]:
+        """The best end of each of the `count` subjects, and the others."""
+        if len(self.step) == count:
+            return self, self.chosen(np.arange(0))
         # An end that is no mode wins only if it is clearly lower than every mode.
         merit = np.nan_to_num(self.ends.value, nan=np.inf) + 1e-6 * ~self.converged
         order = np.lexsort([merit, self.ends.subjects])
         is_best = np.diff(self.ends.subjects[order], prepend=-1) > 0
-        return order[is_best], order[~is_best]
+        return self.chosen(order[is_best]), self.chosen(order[~is_best])
 
     def _arrays(self) -> list[Any]:
         ends, local, *own = vars(self).values()

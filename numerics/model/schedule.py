@@ -107,7 +107,8 @@ class Schedule:
                 parts += _delivered(rows, start, dose)
         if len(layout.doses):
             parts += self._doses()
-        if stop_at_samples or boundaries.are_noted():
+        may_pass_samples = any(isinstance(part.time, Jet) for part in parts)
+        if stop_at_samples or (may_pass_samples and boundaries.are_noted()):
             parts.append(_stops(layout.samples, _JUST_BEFORE))
         return _in_order(parts, layout.count)
 

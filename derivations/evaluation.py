@@ -7,7 +7,7 @@ from typing import Any
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression, OutOfScope
+from etaproof.derivations.expressions import Expression, OutOfScope
 
 
 class Undefined(ArithmeticError):

@@ -12,8 +12,8 @@ from sympy.polys.matrices import DomainMatrix
 from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
 from etaproof.derivations.evaluation import Evaluation, Undefined
+from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.intervals import is_certainly_nonzero, sign_of
-from etaproof.derivations.prover.claim import Expression, OutOfScope
 
 Number = int | float | Fraction
 _ROOT_DIGITS = 70

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import mpmath as mp
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.special_functions import LogPhi
 
 Language = Literal["model file", "nonmem", "monolix"]

@@ -13,7 +13,7 @@ import sympy as sp
 from mpmath.ctx_iv import MPIntervalContext
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction, InverseHyperbolicFunction
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 
 _BITS = (128, 640, 3200)
 _LARGEST_ARGUMENT = 1e9  # beyond it, exp and sin need more digits than there is time for

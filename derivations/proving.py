@@ -1,17 +1,15 @@
 """Putting every step of a result, or the claim of a caution, to the prover."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.conditions import Condition
 from etaproof.derivations.prover.refuter import Counterexample, counterexample_at
 from etaproof.derivations.prover.verdicts import Proof, decide
 from etaproof.derivations.statements import Caution, Chain, Result, Setting, Step
-
-Verdict = Literal["proved", "refuted", "undecided"]
+from etaproof.derivations.verdicts import ProofVerdict, worst_proof
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Link:
 @dataclass(frozen=True)
 class Outcome:
     statement: Result | Caution
-    verdict: Verdict
+    verdict: ProofVerdict
     links: tuple[tuple[Link, ...], ...] = ()
     """For a result: the links of each of its chains."""
     counterexample: Counterexample | None = None
@@ -32,7 +30,9 @@ class Outcome:
     @property
     def as_stated(self) -> bool:
         """A result must be proved, and a caution's claim refuted."""
-        return self.verdict == ("refuted" if isinstance(self.statement, Caution) else "proved")
+        return self.verdict == (
+            ProofVerdict.REFUTED if isinstance(self.statement, Caution) else ProofVerdict.PROVED
+        )
 
     @property
     def proofs(self) -> list[Proof]:
@@ -64,17 +64,18 @@ def settle(statement: Result | Caution) -> Outcome:
     if isinstance(statement, Caution):
         claim = statement.setting.claim(statement.lhs, statement.relation, statement.rhs)
         found = counterexample_at(claim, statement.point)
-        return Outcome(statement, "refuted" if found else "undecided", counterexample=found)
+        return Outcome(
+            statement,
+            ProofVerdict.REFUTED if found else ProofVerdict.UNDECIDED,
+            counterexample=found,
+        )
     links = tuple(_links(chain, statement.setting) for chain in statement.chains)
     verdicts = {link.proof.verdict for part in links for link in part if link.proof is not None}
-    if "refuted" in verdicts:
-        return Outcome(statement, "refuted", links)
-    return Outcome(statement, "proved" if verdicts == {"proved"} else "undecided", links)
+    return Outcome(statement, worst_proof(verdicts or [ProofVerdict.UNDECIDED]), links)
 
 
-def overall(outcomes: list[Outcome]) -> Verdict:
-    amiss = {outcome.verdict for outcome in outcomes if not outcome.as_stated}
-    return "refuted" if "refuted" in amiss else "undecided" if amiss else "proved"
+def overall(outcomes: list[Outcome]) -> ProofVerdict:
+    return worst_proof(outcome.verdict for outcome in outcomes if not outcome.as_stated)
 
 
 def _links(chain: Chain, setting: Setting) -> tuple[Link, ...]:

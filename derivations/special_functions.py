@@ -6,7 +6,7 @@ Each states its derivative, so that SymPy can differentiate through it. The resu
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.statements import Abbreviation
 
 

@@ -6,7 +6,8 @@ from typing import ClassVar
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Claim, Expression, Relation
+from etaproof.derivations.expressions import Expression
+from etaproof.derivations.prover.claim import Claim, Relation
 from etaproof.derivations.prover.refuter import Point
 
 

@@ -28,7 +28,7 @@ def require_timeout(seconds: float) -> float:
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Raise OutOfTime inside the block once it has run for `seconds`."""
+    """Raise OutOfTime inside the block once it has run for `seconds`, or an outer limit ends."""
     if seconds <= 0:
         raise OutOfTime
     has_alarm = (
@@ -50,7 +50,8 @@ def _alarm(seconds: float) -> Iterator[None]:
 
     started = time.monotonic()
     handler = signal.signal(signal.SIGALRM, interrupt)
-    outer, interval = signal.setitimer(signal.ITIMER_REAL, seconds, _AGAIN)
+    outer, interval = signal.getitimer(signal.ITIMER_REAL)
+    signal.setitimer(signal.ITIMER_REAL, min(seconds, outer or seconds), _AGAIN)
     try:
         yield
     finally:

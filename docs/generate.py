@@ -10,7 +10,8 @@ import etaproof
 from etaproof.cli import app
 from etaproof.conformance.faults.catalogue import FAULTS
 from etaproof.derivations.catalogue import TOPICS
-from etaproof.publishing.formats import as_markdown
+from etaproof.documents.blocks import Contents
+from etaproof.documents.formats import as_markdown
 
 NOTICE = "<!-- Written by docs/generate.py. -->"
 
@@ -52,7 +53,9 @@ def pages() -> dict[str, str]:
     found = {"commands.md": commands(), "api.md": api(), "faults.md": faults()}
     for topic in TOPICS:
         document = etaproof.explain(topic, title=topic.capitalize())
-        found[f"derivations/{topic}.md"] = as_markdown(document)
+        found[f"derivations/{topic}.md"] = as_markdown(
+            [b for b in document.whole() if not isinstance(b, Contents)]
+        )
     return {name: f"{text}\n{NOTICE}\n" for name, text in found.items()}
 
 

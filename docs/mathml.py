@@ -2,7 +2,7 @@
 
 import re
 
-from etaproof.publishing.formats import mathml
+from etaproof.documents.formats import mathml
 
 _EQUATION = re.compile(r"^\$\$\n(.+)\n\$\$$|(?<=\| )\$([^$\n]+)\$(?= \|)", re.MULTILINE)
 

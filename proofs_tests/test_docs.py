@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from etaproof.conformance.conventions import TOOLS
 from etaproof.derivations.functions import NAMED
+from etaproof.runs.conventions import TOOLS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]

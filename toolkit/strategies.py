@@ -3,8 +3,7 @@
 from typing import Any
 
 import numpy as np
-from hypothesis import assume
-from hypothesis import strategies as st
+from hypothesis import assume, strategies as st
 
 from etaproof.conformance.contracts import contract_named
 from etaproof.conformance.draws import Draws

@@ -12,14 +12,15 @@ import pytest
 from etaproof.conformance.contracts import contract_named
 from etaproof.conformance.requirements import requirements
 from etaproof.derivations.errors import InputError
+from etaproof.runs.verdicts import Verdict
 
 if TYPE_CHECKING:
-    from etaproof.conformance.report import Report
+    from etaproof.conformance.document import Report
 
 
 def contract_tests(
     contract: str,
-    function: Callable[..., Any] | None = None,
+    function: Callable[..., object] | None = None,
     *,
     known_failures: Mapping[str, str] | None = None,
     **options: Any,
@@ -50,9 +51,9 @@ def contract_tests(
     @pytest.mark.parametrize("requirement", [pytest.param(n, marks=marks(n)) for n in names])
     def test(requirement: str) -> None:
         finding = next(finding for finding in report().findings if finding.name == requirement)
-        if finding.verdict == "not-applicable":
+        if finding.verdict == Verdict.NOT_APPLICABLE:
             pytest.skip(finding.detail)
-        if finding.verdict != "pass":
+        if finding.verdict != Verdict.PASS:
             summary = f"{finding.verdict}: {finding.requirement.statement}: {finding.detail}"
             pytest.fail(f"{summary}\n\n{report()}", pytrace=False)
 

@@ -1,16 +1,11 @@
 """What is to be proved, and under which assumptions."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-Expression: TypeAlias = Any
-"""A SymPy scalar or matrix expression. SymPy ships no usable annotations."""
+from etaproof.derivations.expressions import Expression
 
 Relation: TypeAlias = Literal["=", "<", "<=", ">", ">="]
-
-
-class OutOfScope(Exception):
-    """The claim holds something that no rule of the prover covers."""
 
 
 @dataclass(frozen=True)

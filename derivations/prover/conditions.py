@@ -7,7 +7,8 @@ from typing import Literal
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope
+from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.scalar_algebra import is_nonzero, is_positive, is_real
 from etaproof.derivations.prover.translation import Translation
 

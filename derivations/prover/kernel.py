@@ -8,7 +8,8 @@ from typing import TypeAlias
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Claim, Expression
+from etaproof.derivations.expressions import Expression
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.conditions import (
     Condition,
     Definiteness,

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.scalar_algebra import vanishes
 
 Word: TypeAlias = tuple[int, ...]

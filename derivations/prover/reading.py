@@ -8,7 +8,8 @@ from typing import Any, get_args
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope, Relation
+from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.prover.claim import Claim, Relation
 
 LARGEST_EXPONENT = 1000
 DEEPEST_NESTING = 100

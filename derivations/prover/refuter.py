@@ -9,8 +9,9 @@ from sympy.core.function import UndefinedFunction
 
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.exact import Exactly
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import is_certainly_nonzero, is_certainly_real, sign_of
-from etaproof.derivations.prover.claim import Claim, Expression
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.conditions import Condition
 from etaproof.derivations.prover.scalar_algebra import vanishes, without_calculus
 

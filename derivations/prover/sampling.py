@@ -7,7 +7,8 @@ from itertools import islice, product
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope
+from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.refuter import Point
 
 # Some identities hold for all 2×2 matrices and fail at 3×3, and so on upwards.

@@ -13,8 +13,8 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
+from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.intervals import sign_of
-from etaproof.derivations.prover.claim import Expression, OutOfScope
 
 _WAVES = (TrigonometricFunction, HyperbolicFunction)
 _ELEMENTARY = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, *_WAVES)

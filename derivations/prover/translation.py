@@ -6,7 +6,8 @@ from functools import reduce
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope
+from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.polynomial import Alphabet, Polynomial
 
 ONE = sp.S.One

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
 
 import sympy as sp
 
 from etaproof.derivations.evaluation import Undefined
+from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover import kernel
-from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope, Relation
+from etaproof.derivations.prover.claim import Claim, Relation
 from etaproof.derivations.prover.conditions import Condition, remaining_conditions
 from etaproof.derivations.prover.kernel import Rejected, Theorem
 from etaproof.derivations.prover.reading import read_claim
@@ -17,6 +17,7 @@ from etaproof.derivations.prover.refuter import Counterexample, Point, counterex
 from etaproof.derivations.prover.sampling import Sampler
 from etaproof.derivations.prover.search import find_certificate
 from etaproof.derivations.time_limit import OutOfTime, require_timeout, time_limit
+from etaproof.derivations.verdicts import ProofVerdict
 
 SECONDS = 10.0
 # Most true claims need under 30 rules. The long search comes after the refuter has had its turn.
@@ -27,7 +28,7 @@ _FEW_RULES, _MANY_RULES = 60, 2000
 class Proof:
     """What came of a claim."""
 
-    verdict: Literal["proved", "refuted", "undecided"]
+    verdict: ProofVerdict
     conditions: tuple[Condition, ...] = ()
     """When proved: what must also hold, because the assumptions were not shown to ensure it."""
     counterexample: Counterexample | None = None
@@ -43,7 +44,7 @@ class Proof:
 
     def __bool__(self) -> bool:
         """So that `assert prove(...)` passes only for a proof."""
-        return self.verdict == "proved"
+        return self.verdict == ProofVerdict.PROVED
 
 
 def prove(
@@ -67,7 +68,7 @@ def prove(
     try:
         claim = read_claim(lhs, rhs, relation, spd, symmetric, invertible, given)
     except OutOfScope as limit:
-        return Proof("undecided", reason=str(limit))
+        return Proof(ProofVerdict.UNDECIDED, reason=str(limit))
     return decide(claim, timeout)
 
 
@@ -85,8 +86,8 @@ def decide(claim: Claim, timeout: float = SECONDS, lemmas: Sequence[Theorem] = (
     except (ValueError, TypeError, NotImplementedError, sp.polys.BasePolynomialError) as error:
         reason = f"SymPy cannot work with a part of the claim: {type(error).__name__}"
     if attempt.counterexample:
-        return Proof("refuted", counterexample=attempt.counterexample)
-    return Proof("undecided", reason=reason)
+        return Proof(ProofVerdict.REFUTED, counterexample=attempt.counterexample)
+    return Proof(ProofVerdict.UNDECIDED, reason=reason)
 
 
 class _Attempt:
@@ -107,13 +108,13 @@ class _Attempt:
         if theorem and theorem.conditions and not self.counterexample:
             defined = self._try_first_defined(sampler.generic(), theorem.conditions)
         if self.counterexample:
-            return Proof("refuted", counterexample=self.counterexample)
+            return Proof(ProofVerdict.REFUTED, counterexample=self.counterexample)
         if not defined:
             reason = "no example was found that meets the assumptions and gives both sides a value"
-            return Proof("undecided", reason=reason)
+            return Proof(ProofVerdict.UNDECIDED, reason=reason)
         if theorem is None:
-            return Proof("undecided", reason=self.obstacle)
-        return Proof("proved", theorem.conditions, theorem=theorem)
+            return Proof(ProofVerdict.UNDECIDED, reason=self.obstacle)
+        return Proof(ProofVerdict.PROVED, theorem.conditions, theorem=theorem)
 
     def _asks_more_than_values(self, theorem: Theorem) -> bool:
         """Whether the sides can be defined, and so could differ, where a condition fails."""

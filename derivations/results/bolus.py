@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import mpmath
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import normal, scalar
 from etaproof.derivations.results.scalar import ebe, eta, omega2, s2, variance, z
 from etaproof.derivations.statements import Result, Setting, chain, over

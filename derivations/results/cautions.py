@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import bolus, matrix, pearson, scalar
 from etaproof.derivations.statements import Caution, Setting
 

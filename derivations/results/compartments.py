@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.special_functions import Hazard, LogPhi, Moment, Transfer
 from etaproof.derivations.statements import Chain, Result, Setting, chain
 

@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import linear, matrix, normal
 from etaproof.derivations.special_functions import LogPhi
 from etaproof.derivations.statements import Result, Setting, chain

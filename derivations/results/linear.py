@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import matrix, normal
 from etaproof.derivations.results.matrix import C, Id, Omega, d, ebe, eta
 from etaproof.derivations.statements import Result, Setting, chain

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.statements import Abbreviation
 
 INTEGRATES_TO_ONE = "a normal density integrates to 1"

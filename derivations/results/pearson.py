@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.statements import Abbreviation, Chain, Result, Setting, chain
 
 n = sp.Symbol("n", positive=True, integer=True)

@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results.pearson import Mean, Products, dot, n, ones, x
 from etaproof.derivations.results.scalar import omega2
 from etaproof.derivations.statements import Result, Setting, chain, less

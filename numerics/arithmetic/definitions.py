@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 
 Definitions: TypeAlias = Mapping[Expression, Expression]
 

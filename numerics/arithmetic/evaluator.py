@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.functions import PRIMITIVES
-from etaproof.derivations.prover.claim import Expression
 from etaproof.derivations.special_functions import Moment, Transfer
 from etaproof.numerics.arithmetic import boundaries, jets
 from etaproof.numerics.arithmetic.definitions import in_order

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.jets import Value
 from etaproof.numerics.gaussian.elimination import eliminate
 from etaproof.numerics.inference.objective import Objective

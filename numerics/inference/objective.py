@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic import jets
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.arithmetic.jets import Jet, Value, value_of, where

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics import inputs
 from etaproof.numerics.inference.evaluate_at import predicted
 from etaproof.numerics.inference.modes import Modes

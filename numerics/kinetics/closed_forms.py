@@ -5,7 +5,7 @@ from itertools import permutations
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import compartments as derived
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.arithmetic.jets import Value

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.arithmetic.intervals import Interval
 from etaproof.numerics.inputs import Floats

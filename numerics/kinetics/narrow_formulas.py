@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.kinetics.system import System
 from etaproof.numerics.model.expressions import TIME
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic import boundaries, compiled_tape, jets
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.arithmetic.jets import Jet, Key, Value

@@ -4,7 +4,7 @@ from functools import cache
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.kinetics.system import System
 
 

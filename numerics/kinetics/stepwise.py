@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic import boundaries, jets
 from etaproof.numerics.arithmetic.evaluator import Formulas, compared, reciprocal
 from etaproof.numerics.arithmetic.jets import Value, rows_at, value_of, where
@@ -22,8 +22,7 @@ from etaproof.numerics.kinetics.event_solver import (
     initial_amounts,
 )
 from etaproof.numerics.kinetics.propagators import Propagator, Span, added, advanced
-from etaproof.numerics.model import calls as called
-from etaproof.numerics.model import doses as dosing
+from etaproof.numerics.model import calls as called, doses as dosing
 from etaproof.numerics.model.calls import Calls
 from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.layout import Rows

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.definitions import reached_from, symbols_in
 from etaproof.numerics.arithmetic.evaluator import compared
 from etaproof.numerics.kinetics.narrow_formulas import StateFormulas, narrow_in

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.definitions import Definitions, depending_on, symbols_in
 from etaproof.numerics.model.expressions import TIME
 

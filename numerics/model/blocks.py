@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic import jets
 from etaproof.numerics.arithmetic.evaluator import compared, power
 from etaproof.numerics.arithmetic.jets import Value, value_of, where

@@ -6,7 +6,7 @@ from typing import Literal
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.model.expressions import FORMULA
 
 DOSE_TIME = sp.Symbol("time of the late dose")

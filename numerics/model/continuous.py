@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import likelihood
 from etaproof.derivations.results.likelihood import f, side, v, y
 from etaproof.derivations.special_functions import LogPhi

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inputs import Floats
-from etaproof.numerics.model import dataset_checks as checks
-from etaproof.numerics.model import dataset_losses as losses
+from etaproof.numerics.model import dataset_checks as checks, dataset_losses as losses
 from etaproof.numerics.model.doubts import with_doubts
 from etaproof.numerics.model.expressions import TIME, column_and_text
 from etaproof.numerics.model.model import Model, is_on

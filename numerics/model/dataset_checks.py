@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.discrete import Event
 from etaproof.numerics.model.expressions import column_and_text

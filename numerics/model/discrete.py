@@ -13,7 +13,7 @@ import scipy  # its parts load on first use
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import likelihood
 from etaproof.numerics.arithmetic.evaluator import compared, lifted
 from etaproof.numerics.arithmetic.jets import Value, value_of, where

@@ -10,14 +10,19 @@ from typing import Any, TypeVar
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.functions import is_supported
-from etaproof.derivations.prover.claim import Expression
 
 TIME = sp.Symbol("t")
 DV = sp.Symbol("DV")
 FORMULA = {"formula": True}
 """Marks a dataclass's field that holds expressions: one, None, or tuples and mappings of them."""
 Part = TypeVar("Part")
+
+
+def decimal(value: float) -> Expression:
+    """Exactly the number that it prints as."""
+    return sp.Rational(repr(float(value)))
 
 
 def plain_symbol(name: Any) -> Expression:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Indices, Records

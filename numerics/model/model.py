@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.definitions import substituted, symbols_in
 from etaproof.numerics.inputs import Floats, floats, population_covariance
 from etaproof.numerics.model.calls import Calls, amount_before
@@ -93,6 +93,8 @@ class Model:
     calls: Calls | None = field(default=None, metadata=FORMULA, repr=False)
     switched: Mapping[Expression, bool] = field(default_factory=dict, repr=False)
     """The states that records turn on and off, and whether each starts on."""
+    labels: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """What reports call the etas that have only numbers for names."""
 
     def __post_init__(self) -> None:
         def put(name: str, value: Any) -> None:

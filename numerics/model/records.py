@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.inputs import Flags, Floats
 
 Indices = NDArray[np.intp]

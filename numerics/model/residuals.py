@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic import jets
 from etaproof.numerics.arithmetic.jets import Jet, Value, value_of
 from etaproof.numerics.inputs import Floats

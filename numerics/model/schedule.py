@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic import boundaries, jets
 from etaproof.numerics.arithmetic.evaluator import Formulas, smaller
 from etaproof.numerics.arithmetic.jets import Jet, Value, is_zero, value_of, where

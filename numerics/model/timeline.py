@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.inputs import EPSILON, Flags, Floats
 from etaproof.numerics.model.continuous import Normal
 from etaproof.numerics.model.expressions import TIME

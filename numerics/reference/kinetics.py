@@ -8,7 +8,7 @@ import mpmath as mp
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.definitions import depending_on
 from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.model import Model

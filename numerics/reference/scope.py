@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import mpmath as mp
 import sympy as sp
 
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.functions import PRIMITIVES
-from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.definitions import Definitions, in_order, symbols_in
 
 Number: TypeAlias = Any

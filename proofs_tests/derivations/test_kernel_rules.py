@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 import sympy as sp
 
+from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover import kernel
-from etaproof.derivations.prover.claim import Claim, OutOfScope
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.conditions import Condition
 from etaproof.derivations.prover.kernel import Flip, Multiple, Rejected
 from etaproof.derivations.prover.polynomial import Alphabet, Polynomial, ShapeMismatch

@@ -5,8 +5,9 @@ import sympy as sp
 
 from etaproof import InputError, prove
 from etaproof.derivations.evaluation import Undefined
+from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover import kernel, verdicts
-from etaproof.derivations.prover.claim import Claim, OutOfScope
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.conditions import Condition
 from etaproof.derivations.prover.refuter import Counterexample, counterexample_at
 from etaproof.derivations.prover.search import find_certificate

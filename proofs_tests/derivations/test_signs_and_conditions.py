@@ -3,7 +3,8 @@
 import pytest
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Claim, OutOfScope
+from etaproof.derivations.expressions import OutOfScope
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.conditions import Definiteness, Sign, remaining_conditions
 from etaproof.derivations.prover.scalar_algebra import (
     is_nonzero,

@@ -9,8 +9,9 @@ import sympy as sp
 
 from etaproof.derivations.catalogue import statements
 from etaproof.derivations.evaluation import Undefined
+from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover import kernel
-from etaproof.derivations.prover.claim import Claim, OutOfScope
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel import Flip, Multiple, Rejected
 from etaproof.derivations.prover.refuter import counterexample_at
 from etaproof.derivations.prover.sampling import Sampler

@@ -6,8 +6,7 @@ from importlib.metadata import distribution
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import etaproof
 from etaproof import InputError, strategies

@@ -3,23 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from etaproof.auditing import mixtures
+from etaproof.auditing.document import audit_document
+from etaproof.auditing.findings import Findings, Subject, Table
 from etaproof.auditing.means import check_means
 from etaproof.auditing.modes import OBJECTIVE, ModeCheck
 from etaproof.auditing.recomputing import Recomputation, rounding
-from etaproof.auditing.report import Audit, Subject, Table
 from etaproof.auditing.summaries import check_figures
 from etaproof.derivations.errors import InputError
+from etaproof.documents.document import Document, Presented
 from etaproof.numerics.inference.estimates import Progress
+from etaproof.numerics.inputs import Flags
 from etaproof.readers.locate_run import read_run
-from etaproof.readers.rounded_numbers import Printed, exact
-from etaproof.readers.runs import Etas, Run, Step
+from etaproof.runs.rounded_numbers import Printed, exact
+from etaproof.runs.run import Etas, Run, Step
+from etaproof.runs.verdicts import SubjectVerdict
 
 NO_EBES = "the first-order method estimates no etas, so these zeros are not EBEs"
+_ZERO = 1e-8  # what a search may leave of an eta that only the prior pulls on
+_FIVE_DIGITS = 1e-5  # the least to which a tool's covariance without data must be its Ω
+
+
+class Audit(Findings, Presented):
+    def document(self) -> Document:
+        return audit_document(self)
 
 
 def audit(
@@ -56,14 +66,14 @@ def _table(run: Run, step: Step, progress: Progress | None) -> Table:
         if works:
             subjects, definition = _recomputed(step, works)
     except InputError as error:  # the model has no value at some record
-        step, works = replace(step, obstacle=str(error), fits=[]), []
+        step, works = replace(step, why_no_fits=str(error), fits=[]), []
     subjects = _with_contradictions(step, subjects or _unchecked(step))
     share = np.mean([subject.is_fault for subject in subjects]) if subjects else 0
-    if step.suspicion and share > 0.5:
-        raise InputError(step.suspicion)
-    if step.mismatch and not 0 < share <= 0.5:
-        raise InputError(step.mismatch)
-    all_agree = all(subject.verdict in ("agrees", "no-observations") for subject in subjects)
+    if step.discrepancies.model_code and share > 0.5:
+        raise InputError(step.discrepancies.model_code)
+    if step.discrepancies.total_objective and not 0 < share <= 0.5:
+        raise InputError(step.discrepancies.total_objective)
+    all_agree = all(subject.verdict.is_right for subject in subjects)
     return Table(step, check_figures(run, step, works, all_agree), subjects, definition)
 
 
@@ -87,86 +97,63 @@ def _first_order(step: Step, works: Sequence[Recomputation]) -> list[Subject]:
     values = [at.linearised_objective() for at in work.points]
     allowed = OBJECTIVE * (1 + np.sqrt(work.best.observations)) + reported.error + rounding(values)
     for i, label in enumerate(step.ids):
+        etas = work.eta[i], work.best.eta[i]
         subject = Subject(
-            label,
-            "different-quantity",
-            work.eta[i],
-            work.best.eta[i],
-            NO_EBES,
-            objective=values[0][i],
+            label, SubjectVerdict.DIFFERENT_QUANTITY, *etas, NO_EBES, objective=values[0][i]
         )
         if not abs(values[0][i] - reported.value[i]) <= allowed[i]:
-            detail = (
-                f"the first-order objective is {reported.value[i]:.7g}, and should be "
-                f"{values[0][i]:.7g}"
-            )
-            is_sure = (
-                i not in work.doubts
-                and not work.fit.solver_error
-                and bool(work.fit.model.taken_at_population)
-            )
-            subject = replace(
-                subject,
-                verdict=subject.verdict if is_sure else "undecided",
-                detail=detail,
-                is_fault=is_sure,
-            )
+            given, own = reported.value[i], values[0][i]
+            detail = f"the first-order objective is {given:.7g}, and should be {own:.7g}"
+            is_exact = i not in work.doubts and not work.fit.solver_error
+            is_sure = is_exact and bool(work.fit.model.taken_at_population)
+            verdict = subject.verdict if is_sure else SubjectVerdict.UNDECIDED
+            subject = replace(subject, verdict=verdict, detail=detail, is_fault=is_sure)
         subjects.append(subject)
     return subjects
 
 
 def _unchecked(step: Step) -> list[Subject]:
-    verdict, detail = (
-        ("different-quantity", NO_EBES) if step.quantity == "none" else ("undecided", step.obstacle)
-    )
+    verdict, detail = SubjectVerdict.UNDECIDED, step.why_no_fits
+    if step.quantity == "none":
+        verdict, detail = SubjectVerdict.DIFFERENT_QUANTITY, NO_EBES
     rows = zip(step.ids, step.values.eta.value, strict=True) if step.quantity != "draw" else ()
     return [Subject(label, verdict, eta, eta * np.nan, detail) for label, eta in rows]
 
 
 def _with_contradictions(step: Step, subjects: list[Subject]) -> list[Subject]:
     for i in np.flatnonzero(~step.counted).tolist():
-        eta = subjects[i].reported
-        subjects[i] = Subject(
-            step.ids[i],
-            "no-observations",
-            eta,
-            np.zeros(len(eta)),
-            cov=step.omega.value,
-            objective=0.0,
-        )
-    conflicts = {**_impossible(step, step.values), **step.conflicts}
+        etas = subjects[i].reported, np.zeros(len(step.names))
+        empty = Subject(step.ids[i], SubjectVerdict.NO_OBSERVATIONS, *etas)
+        subjects[i] = replace(empty, cov=step.omega.value, objective=0.0)
+    conflicts = {**_impossible(step, step.values), **step.discrepancies.subjects}
     for part in step.submodels:
         conflicts = {**_impossible(step, part), **mixtures.conflicts_in(step), **conflicts}
     for i, conflict in conflicts.items():
         own = subjects[i]
-        verdict, detail = (
-            (own.verdict, f"{conflict}; {own.detail}")
-            if own.is_fault
-            else ("different-quantity", conflict)
-        )
+        verdict = own.verdict if own.is_fault else SubjectVerdict.DIFFERENT_QUANTITY
+        detail = f"{conflict}; {own.detail}" if own.is_fault else conflict
         subjects[i] = replace(own, verdict=verdict, detail=detail, is_fault=True)
     return subjects
 
 
 def _impossible(step: Step, values: Etas) -> dict[int, str]:
     """Values that are wrong whatever the model."""
-    count, found = len(step.ids), dict[str, Any]()
+    count, found = len(step.ids), dict[str, Flags | np.bool]()
     is_empty = ~step.counted & (step.quantity == "mode")
-    is_off = (~(np.abs(values.eta.value) <= values.eta.error + 1e-8)).any(axis=1)
+    is_off = (~(np.abs(values.eta.value) <= values.eta.error + _ZERO)).any(axis=1)
     if values.cov:
         cov, omega = values.cov, step.omega
         # An entry that no subject has is one that the tool does not write.
         is_given = np.isfinite(cov.value).any(axis=0) | np.eye(len(step.names), dtype=bool)
         found["a covariance is no number"] = (is_given & ~np.isfinite(cov.value)).any(axis=(1, 2))
         is_off |= cov.value.any(axis=(1, 2)) & cov.differs(
-            Printed(omega.value, omega.error + 1e-5 * np.abs(omega.value))
+            Printed(omega.value, omega.error + _FIVE_DIGITS * np.abs(omega.value))
         ).any(axis=(1, 2))
     if values.objective:
         found["the objective is no number"] = ~np.isfinite(values.objective.value)
         is_off |= np.abs(values.objective.value) > OBJECTIVE
-    found[
-        "it has no observations, so its etas and objective should be 0, and its covariance 0 or Ω"
-    ] = is_empty & is_off
+    rule = "its etas and objective should be 0, and its covariance 0 or Ω"
+    found[f"it has no observations, so {rule}"] = is_empty & is_off
     has_eta = np.isfinite(values.eta.value).all(axis=1) | is_empty
     return {
         i: problem

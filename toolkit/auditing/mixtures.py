@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from etaproof.auditing.findings import Subject
 from etaproof.auditing.modes import OBJECTIVE, SEARCH
-from etaproof.auditing.report import Subject
 from etaproof.numerics.inputs import Floats
-from etaproof.readers.runs import Step
+from etaproof.runs.run import Step
+from etaproof.runs.verdicts import SubjectVerdict
 
-_NEGLIGIBLE = 1e-6
+_NEGLIGIBLE = 1e-6  # a probability too small to show in a weighted mean of six digits
+_SUMMING = 1e-9  # for the arithmetic of a weighted mean, where the files have every digit
 
 
 def _joined(shares: Floats, objectives: Floats) -> tuple[Floats, Floats]:
@@ -28,14 +30,15 @@ def conflicts_in(step: Step) -> dict[int, str]:
     slack = np.array([part.probability.error for part in parts if part.probability])
     for name in ("eta", "cov") if step.quantity == "mode" else ("eta",):
         own = getattr(whole, name)
-        values, errors = np.array([list(vars(getattr(p, name)).values()) for p in parts]).swapaxes(
-            0, 1
-        )
+        values = np.array([getattr(part, name).value for part in parts])
+        errors = np.array([getattr(part, name).error for part in parts])
         mean = np.einsum("ks,ks...->s...", chances, values)
         allowed = (
             own.error + errors.sum(axis=0) + np.einsum("ks,ks...->s...", slack, np.abs(values))
         )
-        differs = (np.abs(own.value - mean) > 2 * allowed + 1e-9).reshape(len(mean), -1).any(axis=1)
+        differs = (
+            (np.abs(own.value - mean) > 2 * allowed + _SUMMING).reshape(len(mean), -1).any(axis=1)
+        )
         found |= dict.fromkeys(
             np.flatnonzero(differs).tolist(),
             f"its {name} is not the weighted mean of its submodels'",
@@ -65,17 +68,22 @@ def pooled(step: Step, parts: Sequence[Sequence[Subject]]) -> list[Subject]:
         eta = chances[:, i] @ np.array([s.recomputed for s in own])
         cov = np.einsum("k,kij->ij", chances[:, i], np.array([s.cov for s in own]))
         subject = Subject(
-            step.ids[i], "agrees", step.values.eta.value[i], eta, cov=cov, objective=objective[i]
+            step.ids[i],
+            SubjectVerdict.AGREES,
+            step.values.eta.value[i],
+            eta,
+            cov=cov,
+            objective=objective[i],
         )
         for k, part in sorted(enumerate(own), key=lambda pair: pair[1].is_fault):
             detail = f"in submodel {k + 1}, {part.detail}"
-            if part.verdict != "agrees" and max(hoped[k, i], chances[k, i]) < _NEGLIGIBLE:
-                subject = replace(
-                    subject,
-                    detail=subject.detail
-                    or f"{detail}; that submodel has no weight, so nothing else changes",
-                )
-            elif part.verdict != "agrees" and step.submodels:
+            if (
+                part.verdict != SubjectVerdict.AGREES
+                and max(hoped[k, i], chances[k, i]) < _NEGLIGIBLE
+            ):
+                harmless = f"{detail}; that submodel has no weight, so nothing else changes"
+                subject = replace(subject, detail=subject.detail or harmless)
+            elif part.verdict != SubjectVerdict.AGREES and step.submodels:
                 subject = replace(
                     subject,
                     verdict=part.verdict,
@@ -85,12 +93,7 @@ def pooled(step: Step, parts: Sequence[Sequence[Subject]]) -> list[Subject]:
                 )
         sd = np.sqrt(step.omega.value.diagonal())
         if not step.submodels and not (np.abs(subject.reported - eta) <= SEARCH * sd).all():
-            subject = replace(
-                subject,
-                verdict="undecided",
-                detail=(
-                    "the weighted mean differs, and the .phm file that would show why is not there"
-                ),
-            )
+            detail = "the weighted mean differs, and the .phm file that would show why is not there"
+            subject = replace(subject, verdict=SubjectVerdict.UNDECIDED, detail=detail)
         subjects.append(subject)
     return subjects

@@ -9,17 +9,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from etaproof.auditing.findings import Subject
 from etaproof.auditing.recomputing import Recomputation, rounding
-from etaproof.auditing.report import Subject
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.results import DEFINITIONS, Definition
-from etaproof.readers.rounded_numbers import Printed
+from etaproof.runs.rounded_numbers import Printed
+from etaproof.runs.verdicts import SubjectVerdict
 
 SEARCH, SEARCH_OF_LARGE = 8e-4, 5e-5
 """What a tool's search may leave in an eta: a share of min(ω, 1), or of a much larger ω."""
 COVARIANCE, CORRELATION, CURVATURE = 1e-3, 5e-5, 4e-3
 """Shares of an entry, of its two SDs' product, and of that where differences gave the Hessian."""
-OBJECTIVE, LEAST_GAIN = 1e-3, 0.01
+OBJECTIVE = 1e-3
+"""What a mode within SEARCH leaves in an objective, for each √observation."""
+LEAST_GAIN = 0.01
+"""In −2 log density. A smaller gain changes the density by under half a percent."""
 _SOLVER_GROWTH = 30  # of an ODE solver's tolerance, by the time that it reaches a mode
 
 
@@ -45,7 +49,7 @@ def _gap(
         # Coarse digits would let anything agree, so they count only so far.
         tight = np.nan_to_num(allowed + np.minimum(coarse, allowed))
         may_agree = (gap <= np.nan_to_num(allowed + coarse + solver)).reshape(len(gap), -1)
-        shares = (gap / np.maximum(tight, 1e-300)).reshape(len(gap), -1)
+        shares = (gap / np.maximum(tight, np.finfo(float).tiny)).reshape(len(gap), -1)
     return _Gap(shares.max(axis=1) <= 1, np.asarray(may_agree.all(axis=1)), shares.argmax(axis=1))
 
 
@@ -53,7 +57,7 @@ class ModeCheck:
     def __init__(self, work: Recomputation) -> None:
         self.work, self.step, self.reported = work, work.step, work.reported
         self.solver = _SOLVER_GROWTH * work.fit.solver_error
-        sd, kinds = np.sqrt(self.step.omega.value.diagonal()), self.step.definitions
+        sd, kinds = np.sqrt(self.step.omega.value.diagonal()), self.step.estimator.definitions
         allowed = np.maximum(SEARCH * np.minimum(sd, 1), SEARCH_OF_LARGE * sd) + 0 * work.eta
         self.eta = _gap(
             self.reported.eta,
@@ -67,7 +71,7 @@ class ModeCheck:
         }
         self.definition = max(kinds, key=lambda kind: np.sum(self.matches.get(kind, 0)))
         self.cov, self.objective = work.point.gaussian(self.definition)
-        has_own = not self.step.is_first_order
+        has_own = not self.step.estimator.is_first_order
         self.covs = self._cov_gap(self.definition, True) if self.reported.cov and has_own else None
         self.objectives = (
             self._objective_gap(self.reported.objective)
@@ -110,80 +114,55 @@ class ModeCheck:
         gains = np.nan_to_num(work.point.deviance - work.best.deviance, posinf=0)
         is_better = work.best.converged & (work.nearest.deviance - work.best.deviance > LEAST_GAIN)
         found = np.where(is_better[:, None], work.best.reached, work.nearest.reached)
-        return [
-            Subject(
-                label,
-                *self._verdict(i, is_better[i], gains[i], found[i]),
-                max(gains[i], 0.0),
-                self.cov[i],
-                self.objective[i],
+        subjects = []
+        for i, label in enumerate(self.step.ids):
+            verdict, detail = self._verdict(i, is_better[i], gains[i])
+            is_fault = verdict not in (SubjectVerdict.AGREES, SubjectVerdict.UNDECIDED)
+            etas, own = (self.reported.eta.value[i], found[i]), (self.cov[i], self.objective[i])
+            subjects.append(
+                Subject(label, verdict, *etas, detail, is_fault, max(gains[i], 0), *own)
             )
-            for i, label in enumerate(self.step.ids)
-        ]
+        return subjects
 
-    def _verdict(
-        self, i: int, is_better: bool, gain: float, found: Floats
-    ) -> tuple[str, Floats, Floats, str, bool]:
-        reported, doubt = self.reported.eta.value[i], self.work.doubts.get(i, "")
+    def _verdict(self, i: int, is_better: bool, gain: float) -> tuple[SubjectVerdict, str]:
+        doubt = self.work.doubts.get(i, "")
         verdict, detail, gap = self._difference(i, is_better, gain)
         # A search by gradients stops somewhere near a kink, on either side of it.
         if self.work.nearest.at_kink[i] and not is_better and gain <= LEAST_GAIN:
             doubt = "the mode is at a kink, where a tool's search has no gradient to go by"
         if gap and gap.may_agree[i]:
             doubt = "the digits in the files or the tool's ODE solver can account for that"
-        if verdict in ("agrees", "undecided"):
-            return verdict, reported, found, detail, False
-        return (
-            ("undecided", reported, found, f"{detail}, but {doubt}", False)
-            if doubt
-            else (verdict, reported, found, detail, True)
-        )
+        if doubt and verdict not in (SubjectVerdict.AGREES, SubjectVerdict.UNDECIDED):
+            return SubjectVerdict.UNDECIDED, f"{detail}, but {doubt}"
+        return verdict, detail
 
-    def _difference(self, i: int, is_better: bool, gain: float) -> tuple[str, str, _Gap | None]:
-        work, names, reported = self.work, self.step.names, self.reported
+    def _difference(
+        self, i: int, is_better: bool, gain: float
+    ) -> tuple[SubjectVerdict, str, _Gap | None]:
+        work, names, reported = self.work, self.step.shown, self.reported
         if not np.isfinite(reported.eta.value[i]).all() or not np.isfinite(work.point.deviance[i]):
-            return "undecided", "an eta is no number, or the model has no value there", None
+            detail = "an eta is no number, or the model has no value there"
+            return SubjectVerdict.UNDECIDED, detail, None
         j, is_mode = self.eta.worst[i], work.nearest.converged[i]
         if not self.eta.agrees[i] and (is_mode or gain > LEAST_GAIN):
-            own = (
-                f"{names[j]} is {reported.eta.value[i, j]:.6g}, and the nearest mode has "
-                f"{work.nearest.reached[i, j]:.6g}"
-            )
-            return "not-stationary", own, self.eta
+            given, own = reported.eta.value[i, j], work.nearest.reached[i, j]
+            detail = f"{names[j]} is {given:.6g}, and the nearest mode has {own:.6g}"
+            return SubjectVerdict.NOT_STATIONARY, detail, self.eta
         if is_better:
             mode = ", ".join(f"{value:.4f}" for value in work.best.reached[i])
-            return (
-                "better-mode",
-                f"it is a local mode; at ({mode}), −2 log density is lower by {gain:.3g}",
-                None,
-            )
+            detail = f"it is a local mode; at ({mode}), −2 log density is lower by {gain:.3g}"
+            return SubjectVerdict.BETTER_MODE, detail, None
         if not is_mode:
-            return (
-                "undecided",
-                "the search from it found no mode",
-                None,
-            )
+            return SubjectVerdict.UNDECIDED, "the search from it found no mode", None
         if reported.cov and (gap := self.covs) and not gap.agrees[i]:
             a, b = divmod(gap.worst[i], len(names))
-            entry = (
-                f"the covariance of {names[a]} and {names[b]}"
-                if a != b
-                else f"the variance of {names[a]}"
-            )
-            other = "".join(
-                f"; it is the {k} covariance" for k, own in self.matches.items() if own[i]
-            )
-            return (
-                "different-quantity",
-                f"{entry} is {reported.cov.value[i, a, b]:.6g}, and should be "
-                f"{self.cov[i, a, b]:.6g}{other}",
-                gap,
-            )
+            entry = f"covariance of {names[a]} and" if a != b else "variance of"
+            given, own = reported.cov.value[i, a, b], self.cov[i, a, b]
+            detail = f"the {entry} {names[b]} is {given:.6g}, and should be {own:.6g}"
+            others = (f"; it is the {k} covariance" for k, fits in self.matches.items() if fits[i])
+            return SubjectVerdict.DIFFERENT_QUANTITY, detail + "".join(others), gap
         if reported.objective and self.objectives and not self.objectives.agrees[i]:
-            return (
-                "different-quantity",
-                f"the objective is {reported.objective.value[i]:.7g}, and should be "
-                f"{self.objective[i]:.7g}",
-                self.objectives,
-            )
-        return "agrees", "", None
+            given, own = reported.objective.value[i], self.objective[i]
+            detail = f"the objective is {given:.7g}, and should be {own:.7g}"
+            return SubjectVerdict.DIFFERENT_QUANTITY, detail, self.objectives
+        return SubjectVerdict.AGREES, "", None

@@ -16,9 +16,10 @@ from etaproof.numerics.inference.evaluate_at import (
 from etaproof.numerics.inference.objective import Objective
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model.doubts import doubts_at
-from etaproof.readers.runs import Etas, Fit, Step
+from etaproof.runs.run import Etas, Fit, Step
 
 _DRAWS = 4
+_SAME_MODE = 0.01  # of ω: a descent from so near the best mode can end nowhere else
 _INTEGRATED_STARTS = 7  # where each costs a hundred times as much
 _RESIDUAL_DRIFT = 5e-6  # the tool computed its own predictions, at etas of its own last pass
 
@@ -46,21 +47,22 @@ class Recomputation:
     @cached_property
     def nearest(self) -> Estimates:
         """Where a descent from the reported etas ends."""
-        is_best = np.abs(self.best.reached - self.eta) <= 0.01 * np.sqrt(
-            self.step.omega.value.diagonal()
-        )
-        return (
-            self.best
-            if is_best.all()
-            else find_modes(self.problem, self.fit.records, 0, near=self.eta)
-        )
+        sd = np.sqrt(self.step.omega.value.diagonal())
+        if (np.abs(self.best.reached - self.eta) <= _SAME_MODE * sd).all():
+            return self.best
+        return find_modes(self.problem, self.fit.records, 0, near=self.eta)
 
     @cached_property
     def best(self) -> Estimates:
         near = self.eta if self.step.quantity != "none" else None
         starts = None if self.problem.is_exact else _INTEGRATED_STARTS
         return find_modes(
-            self.problem, self.fit.records, starts, self.step.definitions[0], self.progress, near
+            self.problem,
+            self.fit.records,
+            starts,
+            self.step.estimator.definitions[0],
+            self.progress,
+            near,
         )
 
     @cached_property
@@ -89,7 +91,10 @@ class Recomputation:
             ]
 
     def versions(self) -> list[tuple[Floats, Floats, Floats]]:
-        pairs, kind = zip(self._versions, self.points, strict=True), self.step.definitions[0]
+        pairs, kind = (
+            zip(self._versions, self.points, strict=True),
+            self.step.estimator.definitions[0],
+        )
         return [
             (eta + at.step("hessian"), problem.model.omega, at.gaussian(kind)[0])
             for (problem, eta), at in pairs

@@ -12,17 +12,20 @@ from typing import Protocol
 
 import numpy as np
 
-from etaproof.auditing.formulas import KINDS, SCALES, Sample, eta_shrinkage
-from etaproof.auditing.report import Figure
-from etaproof.conformance.conventions import allowed_by
+from etaproof.auditing.findings import Figure
 from etaproof.numerics.gaussian.shrinkage import CHOICES, Convention
 from etaproof.numerics.inputs import Flags, Floats
-from etaproof.readers.rounded_numbers import Printed
-from etaproof.readers.runs import Etas, Run, Statistic, Step
+from etaproof.runs.conventions import allowed_by
+from etaproof.runs.rounded_numbers import Printed
+from etaproof.runs.run import Etas, Run, Statistic, Step
+from etaproof.runs.summary_formulas import KINDS, SCALES, Sample, eta_shrinkage
+from etaproof.runs.verdicts import Verdict
 
 SAFETY, _DRAWS = 4, 12
 _COARSEST = 0.5  # percentage points: a wider tolerance would let a wrong figure pass
 _FLOOR = 1e-10  # what NONMEM prints for a negative figure
+_INFORMED = 1e-4  # of the prior's precision: inverting a covariance of six digits leaves less
+_ARITHMETIC = 1e-12  # what float64 loses in a sum over subjects
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,14 @@ def check_figures(
     ) -> tuple[list[Sample], str]:
         members, model = _members(step, submodel), models[(submodel or 1) - 1] if models else None
         if not of_residuals:
-            return _samples(step, submodel, members, model if refined else None), step.doubt
-        own = _written(step) if step.residuals else model and model.residuals(at_modes=refined)
+            return _samples(
+                step, submodel, members, model if refined else None
+            ), step.summaries.unknown_rule
+        own = (
+            _written(step)
+            if step.summaries.residuals
+            else model and model.residuals(at_modes=refined)
+        )
         return (_residual_samples(own, members), own.doubt) if own else ([], "")
 
     def figure(statistic: Statistic, refined: bool) -> Figure:
@@ -67,14 +76,16 @@ def check_figures(
         of_residuals = statistic.of_residuals or statistic.kind.startswith("epsilon")
         own, doubt = samples(statistic.submodel, of_residuals, refined)
         if not own or len(own[0].names) != len(statistic.figures.value):
-            return _undecided(statistic, step.obstacle or "the model has other epsilons")
+            return _undecided(statistic, step.why_no_fits or "the model has other epsilons")
         return _Comparison(statistic, own, step, doubt).figure(expected)
 
     figures = []
-    for statistic in step.statistics:
+    for statistic in step.summaries.statistics:
         found = figure(statistic, False)
-        is_open = found.verdict == "undecided" and all_agree and models and step.quantity == "mode"
-        if is_open and (refined := figure(statistic, True)).verdict == "pass":
+        is_open = (
+            found.verdict == Verdict.UNDECIDED and all_agree and models and step.quantity == "mode"
+        )
+        if is_open and (refined := figure(statistic, True)).verdict == Verdict.PASS:
             found = replace(
                 refined, detail="from the recomputed subjects, since the files have too few digits"
             )
@@ -83,27 +94,16 @@ def check_figures(
 
 
 def _written(step: Step) -> Residuals:
-    assert step.residuals
-    own = step.residuals[~np.isnan(step.residuals.value)]
+    assert step.summaries.residuals
+    own = step.summaries.residuals[~np.isnan(step.summaries.residuals.value)]
     draws = [own.nudged(np.random.default_rng(seed)) for seed in range(_DRAWS)]
     anyone = np.full(len(own.value), step.counted.argmax())
     return Residuals([own.value, *draws], anyone, np.ones((len(anyone), 1), dtype=bool))
 
 
 def _undecided(statistic: Statistic, reason: str) -> Figure:
-    reported = statistic.figures.value
-    unknown = np.full(reported.shape, np.nan)
-    return Figure(
-        statistic.name,
-        statistic.submodel,
-        statistic.source,
-        "undecided",
-        reported,
-        unknown,
-        unknown,
-        "",
-        reason,
-    )
+    unknown = np.full(statistic.figures.value.shape, np.nan)
+    return Figure(statistic, Verdict.UNDECIDED, unknown, unknown, "", reason)
 
 
 def _members(step: Step, submodel: int | None) -> Flags:
@@ -119,30 +119,24 @@ def _samples(
 ) -> list[Sample]:
     etas = step.submodels[submodel - 1] if submodel else step.values
     counted = np.repeat(members[:, None], len(step.names), axis=1)
-    if step.only_informed:
+    if step.summaries.only_informed:
         counted &= _informed(etas, step.omega)
     elif submodel:  # an eta of the other submodels is not counted at all
         counted &= etas.eta.value[members].any(axis=0)
     if model:
         return [
-            Sample(eta, counted, omega, cov, step.names) for eta, omega, cov in model.versions()
+            Sample(eta, counted, omega, cov, step.shown) for eta, omega, cov in model.versions()
         ]
     cov, random = etas.cov, np.random.default_rng(0)
     samples = [
-        Sample(etas.eta.value, counted, step.omega.value, cov.value if cov else None, step.names)
+        Sample(etas.eta.value, counted, step.omega.value, cov.value if cov else None, step.shown)
     ]
-    common = etas.shared_error + step.drift / 2 * np.sqrt(step.omega.value.diagonal())
+    common = etas.shared_error + step.summaries.eta_drift / 2 * np.sqrt(step.omega.value.diagonal())
     for _ in range(_DRAWS):
         shift, stretch = random.choice([-1, 1], (2, len(step.names)))
-        eta = etas.eta.nudged(random) * (1 + step.drift * stretch) + common * shift
-        samples.append(
-            Sample(
-                eta,
-                counted,
-                _symmetric(step.omega, random),
-                _symmetric(cov, random) if cov else None,
-            )
-        )
+        eta = etas.eta.nudged(random) * (1 + step.summaries.eta_drift * stretch) + common * shift
+        omega = _symmetric(step.omega, random)
+        samples.append(Sample(eta, counted, omega, _symmetric(cov, random) if cov else None))
     return samples
 
 
@@ -157,7 +151,7 @@ def _informed(etas: Etas, omega: Printed) -> Flags:
     prior = np.linalg.pinv(omega.value).diagonal()
     own = np.linalg.pinv(np.nan_to_num(etas.cov.value)).diagonal(axis1=1, axis2=2) - prior
     is_alone = np.count_nonzero(omega.value, axis=0) <= 1
-    return np.where(is_alone, etas.eta.value != 0, own > 1e-4 * prior)
+    return np.where(is_alone, etas.eta.value != 0, own > _INFORMED * prior)
 
 
 def _residual_samples(residuals: Residuals, members: Flags) -> list[Sample]:
@@ -202,11 +196,13 @@ class _Comparison:
             return replace(found, others=others)
 
         first = judged(every[0])
-        for convention in every[1:] if first.verdict == "fault" else ():
-            if (found := judged(convention)).verdict == "pass":
+        for convention in every[1:] if first.verdict == Verdict.FAULT else ():
+            if (found := judged(convention)).verdict == Verdict.PASS:
                 is_usual = not expected or convention in expected
                 detail = f"this version is known to use {every[0]}"
-                return found if is_usual else replace(found, verdict="convention", detail=detail)
+                return (
+                    found if is_usual else replace(found, verdict=Verdict.CONVENTION, detail=detail)
+                )
         return self._explained(first)
 
     def _judged(
@@ -222,7 +218,7 @@ class _Comparison:
         tolerance = (
             statistic.figures.error
             + SAFETY * np.hypot.reduce(changes, axis=0) / np.sqrt(len(changes))
-            + 1e-12 * (1 + np.abs(value))
+            + _ARITHMETIC * (1 + np.abs(value))
             + slack
         )
         is_low = is_floored & (np.abs(reported) <= _FLOOR * 1.001)
@@ -235,31 +231,25 @@ class _Comparison:
         is_unknown = np.isnan(value) & ~is_void
         is_coarse = ("percent" in convention) & (tolerance > _COARSEST) | np.isinf(tolerance)
         notes = [
-            ("fault", "it differs for", ~fits & ~is_unknown),
-            ("undecided", "the files do not determine it for", is_unknown),
-            ("undecided", "the files have too few digits to settle it for", fits & is_coarse),
-            ("pass", "it is negative, and printed as 0, for", fits & is_low & (value < -tolerance)),
+            (Verdict.FAULT, "it differs for", ~fits & ~is_unknown),
+            (Verdict.UNDECIDED, "the files do not determine it for", is_unknown),
+            (Verdict.UNDECIDED, "the files have too few digits to settle it for", fits & is_coarse),
+            (
+                Verdict.PASS,
+                "it is negative, and printed as 0, for",
+                fits & is_low & (value < -tolerance),
+            ),
         ]
         notes = [note for note in notes if note[2].any()]
-        verdict = notes[0][0] if notes else "pass"
+        verdict = notes[0][0] if notes else Verdict.PASS
         detail = "; ".join(
             f"{text} {', '.join(np.array(sample.names)[mask])}" for _, text, mask in notes
         )
-        detail += f": {self.step.obstacle}" if is_unknown.any() and self.step.obstacle else ""
-        return Figure(
-            statistic.name,
-            statistic.submodel,
-            statistic.source,
-            verdict,
-            reported,
-            value,
-            tolerance,
-            convention,
-            detail,
-        )
+        detail += f": {self.step.why_no_fits}" if is_unknown.any() and self.step.why_no_fits else ""
+        return Figure(statistic, verdict, value, tolerance, convention, detail)
 
     def _explained(self, figure: Figure) -> Figure:
-        if figure.verdict != "fault":
+        if figure.verdict != Verdict.FAULT:
             return figure
         if (
             self.statistic.kind == "relative-information"
@@ -267,10 +257,9 @@ class _Comparison:
             and not self.step.omega.value.diagonal().all()
         ):
             return replace(
-                figure, verdict="convention", detail="with an ω² of 0, NONMEM prints zeros for all"
+                figure,
+                verdict=Verdict.CONVENTION,
+                detail="with an ω² of 0, NONMEM prints zeros for all",
             )
-        return (
-            replace(figure, verdict="undecided", detail=f"{figure.detail}, but {self.doubt}")
-            if self.doubt
-            else figure
-        )
+        detail = f"{figure.detail}, but {self.doubt}"
+        return replace(figure, verdict=Verdict.UNDECIDED, detail=detail) if self.doubt else figure

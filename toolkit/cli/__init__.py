@@ -36,9 +36,9 @@ for command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        import etaproof
+        from importlib.metadata import version
 
-        print(f"etaproof {etaproof.__version__}")
+        print(f"etaproof {version('etaproof')}")
         raise typer.Exit
 
 
@@ -55,6 +55,6 @@ def _options(
 def main() -> None:
     # SymPy makes millions of small objects and few cycles; collecting less often saves a tenth.
     gc.set_threshold(100_000)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for stream in (sys.stdout, sys.stderr):  # Windows would redirect in a code page without Greek
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     app(prog_name="etaproof")

@@ -1,17 +1,12 @@
 """The command that checks a finished run."""
 
-import shlex
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from etaproof.cli import console
 from etaproof.derivations.errors import InputError
-
-if TYPE_CHECKING:
-    from etaproof.auditing.report import Audit
 
 ModelFile = Annotated[Path | None, typer.Option(help="A model file, for a run of plain tables.")]
 Dataset = Annotated[Path | None, typer.Option(help="The dataset, if it is not where the run says.")]
@@ -26,15 +21,14 @@ def audit(
     model: ModelFile = None,
     data: Dataset = None,
     example: Example = False,
-    page: console.Page = None,
+    report: console.Report = None,
     as_json: console.Json = False,
 ) -> None:
     """Recompute a NONMEM, Monolix or nlmixr2 run's EBEs and shrinkage, and say what differs."""
     with console.reporting_errors(as_json):
         from etaproof.auditing import audits
-        from etaproof.auditing.report import worst
-        from etaproof.publishing.audit_text import audit_line
-        from etaproof.publishing.files import require_writable
+        from etaproof.auditing.document import audit_document, runs_document
+        from etaproof.auditing.evidence import audit_evidence
         from etaproof.readers.locate_run import runs_in
 
         given = [*(runs or ()), *[audits.example_run()] * example]
@@ -43,36 +37,24 @@ def audit(
         paths = [
             run for path in given for run in (runs_in(path) if path.is_dir() else []) or [path]
         ]
-        require_writable([page], paths)
-        done, failed = list["Audit"](), dict[str, str]()
-        for path in paths:
-            try:
-                with console.progress_bar() as progress:
-                    done.append(audits.audit(path, model=model, data=data, progress=progress))
-            except InputError as error:
-                if len(paths) == 1:
-                    raise
-                failed[str(path)] = str(error)
-                console.complain(str(error))
-            if not as_json:
-                line = f"{'not read':<10}  {path}" if str(path) in failed else audit_line(done[-1])
-                console.print_text(line if len(paths) > 1 else repr(done[0]))
-        verdict = worst([*(own.verdict for own in done), *["undecided"] * bool(failed)])
-        facts = _evidence(done, page) if page or as_json else []
-        if as_json:
-            errors = [{"run": run, "error": error} for run, error in failed.items()]
-            console.print_json(
-                facts[0] if len(paths) == 1 else {"verdict": verdict, "runs": facts + errors}
-            )
-        console.finish("bad-input" if failed else verdict)
-
-
-def _evidence(done: "list[Audit]", page: Path | None) -> list[dict[str, Any]]:
-    from etaproof.publishing.audit_evidence import audit_evidence, audit_page
-    from etaproof.publishing.files import require_writable, write_file
-
-    facts = [audit_evidence(own, shlex.join(["etaproof", *sys.argv[1:]])) for own in done]
-    if page and facts:
-        require_writable([page], [file for own in done for file in own.run.files])
-        write_file(page, audit_page(facts))
-    return facts
+        console.require_report(report, paths)
+        done, unread, repeat = [], dict[str, str](), console.repeat()
+        with console.progress_bar() as progress:
+            for k, path in enumerate(paths):
+                try:
+                    progress(k, len(paths))
+                    own = progress if len(paths) == 1 else None
+                    done.append(audits.audit(path, model=model, data=data, progress=own))
+                except InputError as error:
+                    if len(paths) == 1:
+                        raise
+                    unread[str(path)] = str(error)
+        facts = [audit_evidence(own, repeat) for own in done if as_json]
+        if len(paths) == 1:
+            console.present(audit_document(done[0], repeat), report, facts[0] if as_json else None)
+        for problem in unread.values():
+            console.complain(problem)
+        document = runs_document(done, unread, repeat)
+        facts += [{"run": run, "error": error} for run, error in unread.items()]
+        whole = {"verdict": document.verdict, "runs": facts} if as_json else None
+        console.present(document, report, whole, console.BAD_INPUT * bool(unread))

@@ -1,7 +1,5 @@
 """The commands that judge other software."""
 
-import shlex
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -13,9 +11,10 @@ from etaproof.conformance.contracts import NAMES, contract_name
 from etaproof.conformance.settings import SECONDS, Settings
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.time_limit import require_timeout
+from etaproof.documents.shell import quoted
 
 if TYPE_CHECKING:
-    from etaproof.conformance.report import Report
+    from etaproof.conformance.document import Report
 
 Contract = Annotated[str, typer.Argument(metavar="CONTRACT", help=f"One of {', '.join(NAMES)}.")]
 Seed = Annotated[int, typer.Option(help="Another seed gives other cases.")]
@@ -27,7 +26,9 @@ Expect = Annotated[
     str | None,
     typer.Option(help='The convention to require: "nonmem-7.5.1", or "sd, n-1".'),
 ]
-Junit = Annotated[Path | None, typer.Option(help="Write the requirements as JUnit XML.")]
+Junit = Annotated[
+    Path | None, typer.Option(help="Write the requirements as JUnit XML, to FILE.xml.")
+]
 
 
 def check(
@@ -43,7 +44,7 @@ def check(
     digits: Digits = None,
     expect: Expect = None,
     timeout: Annotated[float, typer.Option(help="Seconds allowed for each call.")] = SECONDS,
-    page: console.Page = None,
+    page: console.Report = None,
     junit: Junit = None,
     as_json: console.Json = False,
 ) -> None:
@@ -51,14 +52,13 @@ def check(
     with console.reporting_errors(as_json):
         from etaproof.conformance.targets.program import ProgramTarget
         from etaproof.conformance.targets.python_file import PythonFileTarget
-        from etaproof.publishing.files import require_writable
 
         name, settings = contract_name(contract), Settings(seed, strict, digits, expect)
         if (target is None) == (command is None):
             raise InputError("give either a TARGET, such as ebe.py:posterior, or --command")
+        _require_outputs(page, junit)
         kind = ProgramTarget if target is None else PythonFileTarget
         with kind(target or command or "", require_timeout(timeout)) as program:
-            require_writable([page, junit], program.files)
             from etaproof.conformance.checking import check_target  # while the program starts
 
             report = check_target(name, program, settings, "", console.progress)
@@ -80,10 +80,10 @@ def cases(
             facts = {"contract": made.contract.name, "seed": seed, "cases": len(made.cases)}
             console.print_json({**facts, "sha256": made.digest, "folder": str(folder)})
             return
-        print(
+        console.print_text(
             f"Wrote {len(made.cases)} cases to {folder}.\n"
             "Answer inputs.csv in a copy of answers-template.csv, and run\n"
-            f"  etaproof grade {shlex.quote(str(folder))} answers.csv\n"
+            f"  etaproof grade {quoted(str(folder))} answers.csv\n"
             "The right values are in certified/, which grading does not need."
         )
 
@@ -94,35 +94,34 @@ def grade(
     strict: Strict = False,
     digits: Digits = None,
     expect: Expect = None,
-    page: console.Page = None,
+    page: console.Report = None,
     junit: Junit = None,
     as_json: console.Json = False,
 ) -> None:
     """Judge saved answers as check would, allowing for the digits that they were printed with."""
     with console.reporting_errors(as_json):
         from etaproof.conformance.grading import grade
-        from etaproof.publishing.files import require_writable
 
-        require_writable(
-            [page, junit], [answers, *folder.glob("*.csv"), *folder.glob("certified/*")]
-        )
+        _require_outputs(page, junit)
         report = grade(folder, answers, strict=strict, digits=digits, expect=expect)
         _publish(report, page, junit, as_json)
 
 
-def _publish(report: "Report", page: Path | None, junit: Path | None, as_json: bool) -> NoReturn:
-    if page or junit or as_json:
-        from etaproof.publishing.evidence import evidence, html_page, junit_xml
-        from etaproof.publishing.files import require_writable, write_file
+def _require_outputs(page: Path | None, junit: Path | None) -> None:
+    from etaproof.documents.files import require_ending, require_writable
 
-        source = replace(report.source, repeat=shlex.join(["etaproof", *sys.argv[1:]]))
-        require_writable([page, junit], map(Path, source.hashes))
-        facts = evidence(replace(report, source=source))
-        for path, render in ((page, html_page), (junit, junit_xml)):
-            if path:
-                write_file(path, render(facts))
-    if as_json:
-        console.print_json(facts)
-    else:
-        console.print_text(repr(report))
-    console.finish(report.verdict)
+    require_ending(junit, ".xml")
+    require_writable([junit])
+    console.require_report(page)
+
+
+def _publish(report: "Report", page: Path | None, junit: Path | None, as_json: bool) -> NoReturn:
+    from etaproof.conformance.evidence import junit_xml
+    from etaproof.documents.files import write_files
+
+    report = replace(report, source=replace(report.source, repeat=console.repeat()))
+    document, facts = report.document(), report.to_json() if junit or as_json else {}
+    write_files(
+        (document.files(page) if page else {}) | ({junit: junit_xml(facts)} if junit else {})
+    )
+    console.present(document, None, facts if as_json else None)

@@ -1,58 +1,73 @@
 """What every command does with its outcome, its errors and its progress."""
 
+import errno
 import json
+import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 
 import typer
 
 from etaproof.derivations.errors import InputError
-from etaproof.publishing import SCHEMA_VERSION
-from etaproof.publishing.plain import printable
+from etaproof.derivations.verdicts import AnyVerdict, ProofVerdict
+from etaproof.documents import SCHEMA_VERSION
+from etaproof.documents.plain import printable
+from etaproof.documents.shell import IS_WINDOWS, command_line
+from etaproof.runs.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from etaproof.documents.document import Document
 
 Item = TypeVar("Item")
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
-Page = Annotated[Path | None, typer.Option("--report", help="Write the evidence as one HTML file.")]
-DocumentFile = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Write .md, .qmd, .tex, .html, .docx or .txt.")
-]
+_FORMATS = ".html, .docx, .md, .qmd, .tex or .txt"
+Report = Annotated[Path | None, typer.Option("--report", help=f"Write a report: {_FORMATS}.")]
+DocumentFile = Annotated[Path | None, typer.Option("--output", "-o", help=f"Write {_FORMATS}.")]
 
-_BAD_INPUT, _UNDECIDED = 2, 3
-_STATUS = {
-    "proved": 0,
-    "pass": 0,
-    "convention": 0,
-    "refuted": 1,
-    "fault": 1,
-    "undecided": _UNDECIDED,
-}
+BAD_INPUT, _UNDECIDED = 2, 3
+_STATUS: dict[str, int] = {ProofVerdict.PROVED: 0, Verdict.PASS: 0, Verdict.CONVENTION: 0}
+_STATUS |= {ProofVerdict.REFUTED: 1, Verdict.FAULT: 1, Verdict.UNDECIDED: _UNDECIDED}
 _COLOURS = {0: "blue", 1: "red", _UNDECIDED: "yellow"}
 _VERDICT = re.compile(rf"^ *(?:{'|'.join(_STATUS)})(?=  |:)", re.IGNORECASE | re.MULTILINE)
+_WRITING = ("--report", "--junit", "--output", "-o", "--csv")
 
 
 @contextmanager
 def reporting_errors(as_json: bool) -> Iterator[None]:
     try:
         yield
-    except (typer.Exit, BrokenPipeError):
+    except typer.Exit:
         raise
     except InputError as error:
-        _fail(str(error), _BAD_INPUT, as_json)
+        _fail(str(error), BAD_INPUT, as_json)
+    except OSError as error:
+        _fail(f"{error.filename or 'the system'}: {error.strerror or error}", BAD_INPUT, as_json)
     except Exception as error:
         # Python's own status for this is 1, which here would accuse the implementation.
-        traceback.print_exc()
+        complain(traceback.format_exc().rstrip())
         _fail(
             f"a bug in etaproof stopped it, so nothing was decided: {error!r}", _UNDECIDED, as_json
         )
 
 
+def _echo(text: str, *, is_error: bool = False, end: str = "\n") -> None:
+    """A reader that has gone, as `head` does, changes no verdict."""
+    try:
+        typer.echo(text + end, nl=False, err=is_error)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if is_error else 1)
+        if not is_error and error.errno not in (errno.EPIPE, errno.EINVAL):  # EINVAL on Windows
+            complain(f"the output cannot be written: {error.strerror}")
+            raise typer.Exit(BAD_INPUT) from None
+
+
 def complain(message: str) -> None:
-    print(f"etaproof: {printable(message)}", file=sys.stderr)
+    _echo(f"etaproof: {printable(message)}", is_error=True)
 
 
 def _fail(message: str, status: int, as_json: bool) -> NoReturn:
@@ -62,21 +77,56 @@ def _fail(message: str, status: int, as_json: bool) -> NoReturn:
     raise typer.Exit(status)
 
 
-def print_json(facts: Mapping[str, Any]) -> None:
-    print(json.dumps({"schema_version": SCHEMA_VERSION, **facts}, allow_nan=False))
+def print_json(facts: Mapping[str, object]) -> None:
+    _echo(json.dumps({"schema_version": SCHEMA_VERSION, **facts}, allow_nan=False))
 
 
-def print_text(text: str) -> None:
+def print_text(text: str, end: str = "\n") -> None:
     """Verdicts are coloured in a terminal."""
 
     def coloured(match: re.Match[str]) -> str:
-        return typer.style(match[0], fg=_COLOURS[_STATUS[match[0].strip().lower()]], bold=True)
+        status = _STATUS.get(match[0].strip().lower(), _UNDECIDED)
+        return typer.style(match[0], fg=_COLOURS[status], bold=True)
 
-    typer.echo(_VERDICT.sub(coloured, text))
+    _echo(_VERDICT.sub(coloured, text), end=end)
 
 
-def finish(verdict: str) -> NoReturn:
-    raise typer.Exit(_BAD_INPUT if verdict == "bad-input" else _STATUS[verdict])
+def require_report(path: Path | None, inputs: Iterable[Path] = ()) -> None:
+    if path:
+        from etaproof.documents.document import require_format
+        from etaproof.documents.files import require_writable
+
+        require_format(path)
+        require_writable([path], inputs)
+
+
+def present(
+    document: "Document",
+    report: Path | None,
+    facts: Mapping[str, object] | None,
+    status: int | None = None,
+) -> NoReturn:
+    """Write the report, print the facts or else the text, and exit as the verdict says."""
+    if report:
+        document.write(report)
+    print_text(document.summary) if facts is None else print_json(facts)
+    raise typer.Exit(status or exit_status(document.verdict))
+
+
+def exit_status(verdict: AnyVerdict | None) -> int:
+    return _STATUS[verdict or Verdict.PASS]
+
+
+def repeat() -> str:
+    """This command without the files that it writes, so that repeating it replaces no evidence."""
+    words, given = ["etaproof"], iter(sys.argv[1:])
+    for word in given:
+        if word in _WRITING:
+            next(given, None)
+        elif word.partition("=")[0] not in _WRITING and not word.startswith("-o"):
+            # PowerShell 5 drops the double quotes in a word, and --command takes either kind.
+            words.append(word.replace('"', "'") if IS_WINDOWS and "'" not in word else word)
+    return command_line(words)
 
 
 @contextmanager

@@ -14,9 +14,7 @@ def diagnose(
         Path | None,
         typer.Argument(metavar="RUN", help="A run as for audit, estimate's output, or a model."),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the report as one HTML file.")
-    ] = None,
+    output: console.DocumentFile = None,
     csv: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the numbers into a new folder.")
     ] = None,
@@ -34,26 +32,24 @@ def diagnose(
 ) -> None:
     """Show what shrinkage does to a run's eta plots and individual fits."""
     with console.reporting_errors(as_json):
-        import etaproof
-        from etaproof.publishing import diagnosis_text as text
-        from etaproof.publishing.files import require_html, write_folder
+        from etaproof.auditing.audits import example_run
+        from etaproof.diagnostics import diagnoses, exports
+        from etaproof.diagnostics.document import diagnosis_document
+        from etaproof.documents.files import write_folder
 
         if (run is None) != example:
             raise InputError("name a run, or try --example")
-        require_html(output)
-        source = run or etaproof.example_run()
-        found = etaproof.diagnose(
+        console.require_report(output)
+        source = run or example_run()
+        found = diagnoses.diagnose(
             source, model=model, data=data, table=table, subjects=subject or (), seed=seed
         )
         if csv:
-            write_folder(csv, text.diagnosis_csvs(found))
+            write_folder(csv, exports.diagnosis_csvs(found))
         if output:
-            found.write(output)
+            diagnosis_document(found, console.repeat()).write(output)
         if as_json:
-            console.print_json(text.diagnosis_json(found))
+            console.print_json(exports.diagnosis_json(found))
         else:
-            print(
-                repr(found),
-                f"\nWrote {output}." if output else "\n-o report.html gives the figures.",
-                sep="\n",
-            )
+            last = f"Wrote {output}." if output else "-o report.html gives the figures."
+            console.print_text(f"{found!r}\n\n{last}")

@@ -31,36 +31,38 @@ def estimate(
         typer.Option(metavar="ID", help="Confirm this subject's mode to 30 digits."),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write a CSV row a subject.")
+        Path | None, typer.Option("--output", "-o", help="Write a row a subject, to FILE.csv.")
     ] = None,
     predictions: Annotated[
         Path | None, typer.Option(help="Write population, plug-in and averaged predictions as CSV.")
     ] = None,
+    report: console.Report = None,
     as_json: console.Json = False,
 ) -> None:
     """Find each subject's conditional mode, under given population parameters."""
     with console.reporting_errors(as_json):
+        from etaproof.documents.files import require_ending, require_writable, write_files
+        from etaproof.estimating import document as views
         from etaproof.numerics.inference.estimates import find_modes
         from etaproof.numerics.inference.objective import Objective
-        from etaproof.publishing import estimate_text as text
-        from etaproof.publishing.files import require_writable, write_file
-        from etaproof.publishing.plain import table_csv
         from etaproof.readers.load_problem import load_problem
 
-        task = load_problem(model, data)
-        require_writable([output, predictions], task.files)
-        definition = cast(Any, (covariance or task.definition).lower())
+        for path in (output, predictions):
+            require_ending(path, ".csv")
+        loaded = load_problem(model, data)
+        require_writable([output, predictions], loaded.files, views.OWN_HEADERS)
+        console.require_report(report, loaded.files)
+        definition = cast(Any, (covariance or loaded.definition).lower())
         with console.progress_bar() as progress:
-            found = find_modes(Objective(task.model), task.records, starts, definition, progress)
+            found = find_modes(
+                Objective(loaded.model), loaded.records, starts, definition, progress
+            )
         sampled = found.conditional(draws=draws, seed=seed) if conditional or draws else None
         curves = found.predictions(seed=seed) if predictions else None
         confirmed = {subject: found.confirm(subject) for subject in confirm or ()}
-        if output:
-            write_file(output, text.estimate_csv(found, sampled))
-        if predictions:
-            write_file(predictions, table_csv(vars(curves)))
-        if as_json:
-            console.print_json(text.estimate_json(found, sampled, curves, confirmed))
-        else:
-            print(text.estimate_text(found, sampled, confirmed))
-        console.finish("pass" if found.converged.all() and not found.doubts else "undecided")
+        tables = {output: views.estimate_csv(found, sampled)} if output else {}
+        tables |= {predictions: views.columns_csv(vars(curves))} if predictions else {}
+        document = views.estimate_document(found, sampled, confirmed)
+        write_files((document.files(report) if report else {}) | tables, views.OWN_HEADERS)
+        facts = views.estimate_json(found, sampled, curves, confirmed) if as_json else None
+        console.present(document, None, facts)

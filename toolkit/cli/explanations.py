@@ -33,13 +33,9 @@ def explain(
 ) -> None:
     """Set out results with their steps and a worked example, or a run's methods section."""
     with console.reporting_errors(as_json):
-        import etaproof
-        from etaproof.publishing.files import require_writable
-        from etaproof.publishing.formats import as_markdown, format_for
+        from etaproof.documents.formats import as_markdown
 
-        if output:
-            format_for(output)
-        require_writable([output], [])
+        console.require_report(output)
         if not run and len(names or ()) == 1 and names and Path(names[0]).is_file():
             run, names = Path(names[0]), None
         if sum(map(bool, (names, everything, run, example))) != 1:
@@ -49,19 +45,23 @@ def explain(
         if run or example:
             if values:
                 raise InputError("--set is for the results' examples; a run has its own numbers")
-            found = etaproof.audit(run or etaproof.example_run(), model=model, data=data)
-            require_writable([output], found.run.files)
-            document = etaproof.methods(found, subject)
+            from etaproof.auditing.audits import example_run
+            from etaproof.explaining.methods import methods
+
+            document = methods(run or example_run(), subject, model=model, data=data)
         else:
             if subject or model or data:
                 raise InputError("--subject, --model and --data go with --run")
-            document = etaproof.explain(
-                *names or (), **dict(pair.partition("=")[::2] for pair in values or ())
-            )
+            from etaproof.explaining import results
+
+            given = dict(pair.partition("=")[::2] for pair in values or ())
+            document = results.explain(*names or (), **given)
         if output:
             document.write(output)
         if as_json:
-            console.print_json({"verdict": document.verdict, "markdown": as_markdown(document)})
+            console.print_json(
+                {"verdict": document.verdict, "markdown": as_markdown(document.whole())}
+            )
         else:
-            print(f"Wrote {output}." if output else repr(document))
-        console.finish(document.verdict)
+            console.print_text(f"Wrote {output}." if output else repr(document))
+        raise typer.Exit(console.exit_status(document.verdict))

@@ -14,31 +14,30 @@ def prove(
             metavar="[NAME]...", help="Results or topics, or a claim of your own in quotes."
         ),
     ] = None,
+    report: console.Report = None,
     as_json: console.Json = False,
 ) -> None:
     """Prove every result afresh, and refute the tempting claims."""
     with console.reporting_errors(as_json):
+        console.require_report(report)
         if set("".join(names or ())) & set("=<>≤≥∝"):
-            from etaproof.publishing.steps_text import marking_json
+            from etaproof.teaching.marking import marking_json
             from etaproof.teaching.steps import check_steps
 
             marking = check_steps("\n".join(names or ()).replace(";", "\n"), "the claim")
-            console.print_json(marking_json(marking)) if as_json else console.print_text(
-                repr(marking)
-            )
-            console.finish(marking.verdict)
+            console.present(marking.document(), report, marking_json(marking) if as_json else None)
         from etaproof.derivations.catalogue import statements
-        from etaproof.derivations.proving import overall, settle
-        from etaproof.publishing.proof_text import proof_json, proof_text
+        from etaproof.derivations.proving import settle
+        from etaproof.documents.proofs import proof_json
+        from etaproof.explaining.proofs import proofs_document
 
         outcomes = [settle(statement) for statement in console.progress(statements(names or ()))]
-        if as_json:
-            console.print_json(
-                {"verdict": overall(outcomes), "results": [*map(proof_json, outcomes)]}
-            )
-        else:
-            console.print_text(proof_text(outcomes, steps=bool(names)))
-        console.finish(overall(outcomes))
+        document = proofs_document(outcomes, with_steps=bool(names))
+        facts = {
+            "verdict": document.verdict,
+            "results": [proof_json(o) for o in outcomes if as_json],
+        }
+        console.present(document, report, facts if as_json else None)
 
 
 def faults(
@@ -51,10 +50,7 @@ def faults(
     """List the faults that check and grade can name."""
     with console.reporting_errors(as_json):
         from etaproof.conformance.faults.catalogue import faults_named
-        from etaproof.publishing.fault_text import fault_json, fault_text
+        from etaproof.conformance.faults.document import fault_json, faults_document
 
         entries = [fault_json(fault, refute=bool(names)) for fault in faults_named(names or ())]
-        if as_json:
-            console.print_json({"faults": entries})
-        else:
-            console.print_text("\n\n".join(map(fault_text, entries)))
+        console.present(faults_document(entries), None, {"faults": entries} if as_json else None)

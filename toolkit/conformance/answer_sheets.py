@@ -11,7 +11,7 @@ import numpy as np
 from etaproof.conformance.answers import Answer, checked
 from etaproof.conformance.case_sets import LARGEST_FILE, CaseSet
 from etaproof.conformance.trials import LEAST_PRINTED_DIGITS
-from etaproof.readers.tables import Sheet
+from etaproof.readers.tables.sheet import Sheet
 
 _LONG = ("result", "row", "column", "value")
 _NO_NUMBER = re.compile(r"na|n/a|[+-]?nan|null|none|\.|[+-]?inf(inity)?|#[a-z/0]+[!?]?")

@@ -22,8 +22,8 @@ from etaproof.conformance.reference import exact_ratios
 from etaproof.conformance.settings import Settings
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.evaluation import Undefined
-from etaproof.publishing.files import write_folder
-from etaproof.readers.tables import read_limited
+from etaproof.documents.files import write_folder
+from etaproof.readers.files import read_limited
 
 FORMAT_VERSION = 1
 MANIFEST = "cases.json"

@@ -1,16 +1,16 @@
 """Checking an implementation that can be called."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 from etaproof.conformance.answers import Answer, read_reply
 from etaproof.conformance.cases import Case
 from etaproof.conformance.contracts import contract_named
 from etaproof.conformance.contracts.base import Contract
+from etaproof.conformance.document import Report
 from etaproof.conformance.judging import Judge
-from etaproof.conformance.report import Counterexample, Report, Source, hashes_of
+from etaproof.conformance.minimise import minimised
+from etaproof.conformance.outcome import Counterexample, Source
 from etaproof.conformance.settings import SECONDS, Settings
-from etaproof.conformance.shrinking import shrunk
 from etaproof.conformance.targets import Target
 from etaproof.conformance.targets.function import FunctionTarget
 from etaproof.conformance.targets.program import ProgramTarget
@@ -19,12 +19,12 @@ from etaproof.derivations.time_limit import require_timeout
 
 Progress = Callable[[Sequence[Case]], Iterable[Case]]
 # A smaller input would be judged after other calls, so it would not show the same thing.
-_NOT_SHRUNK = {"depends-on-history", "draw-for-mean"}
+_NOT_MINIMISED = {"depends-on-history", "draw-for-mean"}
 
 
 def check(
     contract: str,
-    function: Callable[..., Any] | None = None,
+    function: Callable[..., object] | None = None,
     *,
     command: str | Sequence[str] | None = None,
     seed: int = 0,
@@ -60,10 +60,10 @@ def check_target(
     judge, cases = Judge(contract, settings), contract.plan(settings.seed)
     judge.prepare(cases)
     target.expect(list(contract.arguments))
-    source = Source(target.name, hashes_of(target.files), repeat)
+    source = Source.of(target.name, target.files, repeat)
     ordinary = [case for case in cases if case.is_ordinary]
     judge.take_ordinary(ordinary, _answers(contract, target, progress(ordinary)))
-    # Shrink before the extreme cases, which a program may not survive.
+    # Minimise before the extreme cases, which a program may not survive.
     counterexample = _counterexample(judge, target)
     extreme = [case for case in cases if not case.is_ordinary]
     judge.take_extreme(extreme, _answers(contract, target, progress(extreme)))
@@ -81,6 +81,6 @@ def _counterexample(judge: Judge, target: Target) -> Counterexample | None:
     trial = first = judge.deciding_trial()
     if trial is None:
         return None
-    if trial.problem and _NOT_SHRUNK.isdisjoint(cause.fault.name for cause in judge.causes):
-        trial = shrunk(trial, target, judge.settings.digits)
+    if trial.problem and _NOT_MINIMISED.isdisjoint(cause.fault.name for cause in judge.causes):
+        trial = minimised(trial, target, judge.settings.digits)
     return Counterexample(trial, trial is not first, target.reproduction(trial.case.arguments))

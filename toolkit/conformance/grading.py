@@ -4,8 +4,9 @@ from pathlib import Path
 
 from etaproof.conformance.answer_sheets import read_answers
 from etaproof.conformance.case_sets import MANIFEST, read_cases
+from etaproof.conformance.document import Report
 from etaproof.conformance.judging import Judge
-from etaproof.conformance.report import Counterexample, Report, Source, hashes_of
+from etaproof.conformance.outcome import Counterexample, Source
 from etaproof.conformance.settings import Settings
 
 
@@ -27,6 +28,6 @@ def grade(
     judge.take_ordinary([case for case in made.cases if case.is_ordinary], given)
     judge.take_extreme([case for case in made.cases if not case.is_ordinary], given)
     repeat = f"etaproof.grade({str(folder)!r}, {str(answers)!r}{settings.as_keywords()})"
-    source = Source(path.name, hashes_of([Path(folder) / MANIFEST, path]), repeat)
+    source = Source.of(path.name, [Path(folder) / MANIFEST, path], repeat)
     trial = judge.deciding_trial()
     return judge.report(source, Counterexample(trial) if trial else None)

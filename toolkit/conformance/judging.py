@@ -3,19 +3,22 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from etaproof.conformance.answers import Answer
 from etaproof.conformance.cases import Case, listed
-from etaproof.conformance.contracts.base import Contract
+from etaproof.conformance.contracts.base import Contract, Variant
+from etaproof.conformance.document import Report
 from etaproof.conformance.faults.diagnosis import Cause, diagnose
+from etaproof.conformance.outcome import Counterexample, Source
 from etaproof.conformance.reference import Reference
-from etaproof.conformance.report import Counterexample, Report, Source
 from etaproof.conformance.requirements import COMPLETE, Finding, examine, requirements
 from etaproof.conformance.settings import Settings
 from etaproof.conformance.trials import Trial
+from etaproof.runs.verdicts import Verdict
+
+_AS_GOOD = 1e-9  # smaller gaps are rounding, and favour no convention
 
 
 class Judge:
@@ -27,7 +30,7 @@ class Judge:
         self.contract, self.settings, self._needs_every_case = contract, settings, needs_every_case
         expect = settings.expect
         self._allowed = contract.conventions if expect is None else contract.allowed_by(expect)
-        self._own_convention: Any = None
+        self._own_convention: Variant | None = None
         self._references: dict[int, Reference] = {}
         self._returned: set[str] = set()
         self.ordinary: list[Trial] = []
@@ -65,8 +68,8 @@ class Judge:
         self.extreme = self._trials(cases, answers)
 
     def _nearest(
-        self, candidates: Sequence[Any], cases: Sequence[Case], answers: Mapping[int, Answer]
-    ) -> Any:
+        self, candidates: Sequence[Variant], cases: Sequence[Case], answers: Mapping[int, Answer]
+    ) -> Variant:
         """The convention that agrees best. This only proposes: the reference judges."""
         contract, name = self.contract, list(self.contract.outputs)[-1]
         telling = [
@@ -76,9 +79,9 @@ class Judge:
             if not answers[case.number].trouble and name in answers[case.number].values
         ]
 
-        def misfit(convention: Any) -> float:
+        def misfit(convention: Variant) -> float:
             gaps = (given - contract.ours_under(convention, own)[name] for own, given in telling)
-            return sum(float(np.log(np.abs(gap) + 1e-9).sum()) for gap in gaps)
+            return sum(float(np.log(np.abs(gap) + _AS_GOOD).sum()) for gap in gaps)
 
         return min(candidates, key=misfit)
 
@@ -110,9 +113,7 @@ class Judge:
         counted = self.causes or (weaknesses if self.settings.strict else [])
         amiss = dict.fromkeys(what for trial in self.ordinary for what in trial.amiss)
         verdict, reason = self._verdict(findings)
-        is_known = verdict in ("pass", "convention") or "other-convention" in [
-            c.fault.name for c in counted
-        ]
+        is_known = verdict.is_right or any(c.fault.name == "other-convention" for c in counted)
         convention = self._own_convention if is_known else None
         return Report(
             verdict,
@@ -140,19 +141,22 @@ class Judge:
         # Each accounts for other cases, so none fits better than another.
         return sorted(diagnose(self.extreme, FAULTS), key=lambda cause: FAULTS.index(cause.fault))
 
-    def _verdict(self, findings: list[Finding]) -> tuple[Any, str]:
-        if failed := [finding.name for finding in findings if finding.verdict == "fault"]:
-            return "fault", f"it does not meet: {', '.join(failed)}"
+    def _verdict(self, findings: list[Finding]) -> tuple[Verdict, str]:
+        if failed := [finding.name for finding in findings if finding.verdict == Verdict.FAULT]:
+            return Verdict.FAULT, f"it does not meet: {', '.join(failed)}"
         if self.settings.expect is not None and self._own_convention is None and self._returned:
-            return "undecided", "the result that the expected convention is about was not returned"
-        if open_ := [finding for finding in findings if finding.verdict == "undecided"]:
-            return "undecided", open_[0].detail
+            return (
+                Verdict.UNDECIDED,
+                "the result that the expected convention is about was not returned",
+            )
+        if open_ := [finding for finding in findings if finding.verdict == Verdict.UNDECIDED]:
+            return Verdict.UNDECIDED, open_[0].detail
         count = len(self.ordinary + self.extreme * self.settings.strict)
         reason = f"it meets every requirement in {count} cases"
         if unchecked := self.contract.outputs.keys() - self._returned:
             reason += f"; {', '.join(unchecked)} was not returned, so it was not checked"
         is_open = self._own_convention is not None and self.settings.expect is None
-        return "convention" if is_open else "pass", reason
+        return Verdict.CONVENTION if is_open else Verdict.PASS, reason
 
     def _notes(self) -> list[str]:
         notes = []

@@ -11,7 +11,7 @@ from etaproof.conformance.contracts.base import Contract
 from etaproof.conformance.rounding import in_floats
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.exact import Exactly
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.inputs import EPSILON
 
 SAFETY = 200

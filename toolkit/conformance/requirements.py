@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from etaproof.conformance.cases import Case
 from etaproof.conformance.contracts.base import Contract, Derivation
-from etaproof.conformance.trials import LEAST_PRINTED_DIGITS, Mark, Trial
+from etaproof.conformance.trials import LEAST_PRINTED_DIGITS, Trial
 from etaproof.numerics.inputs import Floats
+from etaproof.runs.verdicts import Verdict
 
 Trials: TypeAlias = Mapping[int, Trial]
+_OWN_ROUNDING = 1e-9  # of a wrong answer, which can be far larger than the right one
 
 
 def _ordinary(case: Case) -> bool:
@@ -26,7 +28,7 @@ class Requirement:
     statement: str
     derivation: Derivation | None
     """None for what any function owes its caller, whatever it computes."""
-    judge: Callable[[Trial, Trials], Mark | None]
+    judge: Callable[[Trial, Trials], Verdict | None]
     """None where the trial has no bearing. It is asked only about trials that have an outcome."""
     applies: Callable[[Case], bool] = _ordinary
     inapplicable: str = ""
@@ -36,7 +38,7 @@ class Requirement:
 @dataclass(frozen=True)
 class Finding:
     requirement: Requirement
-    verdict: Mark | Literal["not-applicable"]
+    verdict: Verdict
     cases: tuple[int, ...]
     failed: tuple[int, ...]
     detail: str
@@ -47,7 +49,7 @@ class Finding:
 
 
 COMPLETE = Requirement(
-    "complete", "every case is answered", None, lambda *_: "pass", lambda _: True
+    "complete", "every case is answered", None, lambda *_: Verdict.PASS, lambda _: True
 )
 """For saved answers, where a missing row may be one that failed and was left out."""
 
@@ -97,35 +99,38 @@ def examine(requirement: Requirement, trials: Sequence[Trial]) -> Finding:
         for trial in relevant
         if not trial.answer.is_unknown and (mark := requirement.judge(trial, by_number))
     }
-    failed = tuple(number for number, mark in judged.items() if mark == "fault")
-    blurred = sum(mark == "undecided" for mark in judged.values())
+    failed = tuple(number for number, mark in judged.items() if mark == Verdict.FAULT)
+    blurred = sum(mark == Verdict.UNDECIDED for mark in judged.values())
     answered = any(not trial.answer.trouble for trial in relevant)
     finding = partial(Finding, requirement, cases=tuple(judged), failed=failed)
     if failed:
         troubles = Counter(by_number[number].answer.trouble for number in failed)
         kinds = ", ".join(f"{kind} in {count}" for kind, count in troubles.items() if kind)
         detail = f"fails in {len(failed)} of {len(judged)} cases"
-        return finding(verdict="fault", detail=f"{detail}: {kinds}" if kinds else detail)
+        return finding(verdict=Verdict.FAULT, detail=f"{detail}: {kinds}" if kinds else detail)
     if not judged and answered and requirement.inapplicable:
-        return finding(verdict="not-applicable", detail=requirement.inapplicable)
+        return finding(verdict=Verdict.NOT_APPLICABLE, detail=requirement.inapplicable)
     if unknown:
         first = unknown[0]
         detail = f"{len(unknown)} of {len(relevant)} cases have no answer"
         return finding(
-            verdict="undecided", detail=f"{detail}; case {first.case.number}: {first.answer.detail}"
+            verdict=Verdict.UNDECIDED,
+            detail=f"{detail}; case {first.case.number}: {first.answer.detail}",
         )
     if blurred:
         detail = (
             f"too few digits in {blurred} cases: print {LEAST_PRINTED_DIGITS} significant digits"
         )
-        return finding(verdict="undecided", detail=f"{detail} or more")
+        return finding(verdict=Verdict.UNDECIDED, detail=f"{detail} or more")
     if not judged:
-        return finding(verdict="undecided", detail="none of its cases was answered with numbers")
-    return finding(verdict="pass", detail=f"{len(judged)} cases")
+        return finding(
+            verdict=Verdict.UNDECIDED, detail="none of its cases was answered with numbers"
+        )
+    return finding(verdict=Verdict.PASS, detail=f"{len(judged)} cases")
 
 
-def _mark(holds: object) -> Mark:
-    return "pass" if holds else "fault"
+def _mark(holds: object) -> Verdict:
+    return Verdict.PASS if holds else Verdict.FAULT
 
 
 def _extreme(case: Case) -> bool:
@@ -140,34 +145,34 @@ def _has_limit(contract: Contract, case: Case) -> bool:
     return bool(contract.limit(case))
 
 
-def _answers(trial: Trial, _: Trials) -> Mark | None:
+def _answers(trial: Trial, _: Trials) -> Verdict | None:
     return _mark(not trial.answer.trouble) if trial.reference.values else None
 
 
-def _accurate(name: str, trial: Trial, _: Trials) -> Mark | None:
+def _accurate(name: str, trial: Trial, _: Trials) -> Verdict | None:
     return trial.mark(name) if name in trial.errors else None
 
 
-def _unchanged(trial: Trial, _: Trials) -> Mark | None:
+def _unchanged(trial: Trial, _: Trials) -> Verdict | None:
     return None if trial.answer.modified is None else _mark(not trial.answer.modified)
 
 
-def _keeps_digits(trial: Trial, _: Trials) -> Mark:
+def _keeps_digits(trial: Trial, _: Trials) -> Verdict:
     if trial.problem:
-        return "fault"
-    return "undecided" if "undecided" in map(trial.mark, trial.errors) else "pass"
+        return Verdict.FAULT
+    return Verdict.UNDECIDED if Verdict.UNDECIDED in map(trial.mark, trial.errors) else Verdict.PASS
 
 
 # Answers that are each within tolerance have every property below, by the triangle inequality.
 # So a property never raises an alarm of its own: it says in what way an implementation is wrong.
 
 
-def _follows(trial: Trial, trials: Trials) -> Mark | None:
+def _follows(trial: Trial, trials: Trials) -> Verdict | None:
     assert trial.case.twin
     base, T = trials[trial.case.twin.of], trial.case.twin.transform
     names = trial.errors.keys() & base.errors.keys()
     if not names or not (trial.wrong or base.wrong):
-        return "pass" if names else None
+        return Verdict.PASS if names else None
 
     def holds(name: str) -> bool:
         def carried(matrix: Floats, value: Floats) -> Floats:
@@ -176,8 +181,7 @@ def _follows(trial: Trial, trials: Trials) -> Mark | None:
             return (matrix @ np.atleast_1d(value)).reshape(value.shape)
 
         gap = np.abs(trial.answer.values[name] - carried(T, base.answer.values[name]))
-        # A wrong answer can be far larger than the right one, and its rounding with it.
-        rounding = 1e-9 * np.abs(trial.answer.values[name]).max()
+        rounding = _OWN_ROUNDING * np.abs(trial.answer.values[name]).max()
         return bool(
             (gap <= trial.allowed(name) + carried(np.abs(T), base.allowed(name)) + rounding).all()
         )
@@ -185,7 +189,7 @@ def _follows(trial: Trial, trials: Trials) -> Mark | None:
     return _mark(all(map(holds, names)))
 
 
-def _nears_limit(trial: Trial, _: Trials) -> Mark | None:
+def _nears_limit(trial: Trial, _: Trials) -> Verdict | None:
     """No more than twice as far from the limit as the exact answer is."""
     limit, right = trial.reference.contract.limit(trial.case), trial.reference.values
 
@@ -197,18 +201,18 @@ def _nears_limit(trial: Trial, _: Trials) -> Mark | None:
     return _mark(all(map(holds, trial.wrong))) if trial.errors else None
 
 
-def _symmetric(name: str, trial: Trial, _: Trials) -> Mark | None:
+def _symmetric(name: str, trial: Trial, _: Trials) -> Verdict | None:
     if name not in trial.wrong:
-        return "pass" if name in trial.errors else None
+        return Verdict.PASS if name in trial.errors else None
     value, allowed = trial.answer.values[name], trial.allowed(name)
     return _mark(
-        (np.abs(value - value.T) <= allowed + allowed.T + 1e-9 * np.abs(value).max()).all()
+        (np.abs(value - value.T) <= allowed + allowed.T + _OWN_ROUNDING * np.abs(value).max()).all()
     )
 
 
-def _definite(name: str, trial: Trial, _: Trials) -> Mark | None:
+def _definite(name: str, trial: Trial, _: Trials) -> Verdict | None:
     if name not in trial.wrong:
-        return "pass" if name in trial.errors else None
+        return Verdict.PASS if name in trial.errors else None
     scale = trial.reference.scales[name]
     scaled = np.clip(np.atleast_2d(trial.answer.values[name] / scale), -1e100, 1e100)
     least = np.linalg.eigvalsh(scaled + scaled.T)[0] / 2

@@ -17,7 +17,7 @@ import sympy as sp
 from etaproof.conformance.cases import Arguments, Values
 from etaproof.conformance.contracts.base import Contract
 from etaproof.derivations.evaluation import Evaluation, Undefined
-from etaproof.derivations.prover.claim import Expression, OutOfScope
+from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.numerics.inputs import EPSILON, Floats
 
 RUNS = 8

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from etaproof.conformance.answers import Answer
 from etaproof.conformance.cases import Case, Values
 from etaproof.conformance.reference import Reference
 from etaproof.numerics.inputs import Floats
-
-Mark: TypeAlias = Literal["pass", "fault", "undecided"]
+from etaproof.runs.verdicts import Verdict
 
 ALL_DIGITS = 16.0
 LEAST_PRINTED_DIGITS = 5
@@ -48,14 +46,14 @@ class Trial:
     def wrong(self) -> tuple[str, ...]:
         return tuple(name for name in self.errors if self.wrong_entries(name).any())
 
-    def mark(self, name: str) -> Mark:
+    def mark(self, name: str) -> Verdict:
         """An answer that agrees only by the grace of its few digits confirms nothing."""
         if name in self.wrong:
-            return "fault"
+            return Verdict.FAULT
         if name not in self.answer.slack:
-            return "pass"
+            return Verdict.PASS
         clear = self.reference.tolerances[name] + _BLUR * self.reference.scales[name]
-        return "pass" if (self.errors[name] <= clear).all() else "undecided"
+        return Verdict.PASS if (self.errors[name] <= clear).all() else Verdict.UNDECIDED
 
     @cached_property
     def problem(self) -> str | None:
@@ -89,4 +87,4 @@ class Trial:
 def as_digits(errors: Floats, scales: Floats) -> float:
     with np.errstate(all="ignore"):
         worst = float((errors / scales).max())
-    return min(-math.log10(worst or 1e-99), ALL_DIGITS) if worst < 1 else 0.0
+    return -math.log10(max(worst, 10**-ALL_DIGITS)) if worst < 1 else 0.0

@@ -1,18 +1,27 @@
 """What the figures share: their colours, their grid of panels, and text that stays text."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import wraps
-from typing import Any, ParamSpec
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeAlias
 
 import matplotlib
 import numpy as np
+import textalloc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+from PIL import Image
+
+from etaproof.documents.blocks import Picture
+from etaproof.numerics.inputs import Floats
 
 # From Okabe and Ito's palette. Each series also has a marker or a dash of its own.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#555555"
 WIDTH = 9.0  # inches
+_DOTS_AN_INCH, _MOST_AVOIDED = 140, 150
+Look: TypeAlias = dict[str, Any]
+"""Matplotlib's keywords."""
 _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -28,18 +37,7 @@ Arguments = ParamSpec("Arguments")
 
 
 def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
-    @wraps(draw)
-    def wrapped(*arguments: Arguments.args, **options: Arguments.kwargs) -> Figure:
-        with style():
-            return draw(*arguments, **options)
-
-    return wrapped
-
-
-@contextmanager
-def style() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE):
-        yield
+    return matplotlib.rc_context(_STYLE)(draw)
 
 
 def panels(
@@ -50,19 +48,11 @@ def panels(
     rows = -(-count // across)
     total = rows * height + 0.3
     figure, width = Figure(figsize=(WIDTH, total)), WIDTH / across
-    axes = [
-        figure.add_axes(
-            (
-                (k % across * width + left) / WIDTH,
-                (total - 0.3 - (k // across + 1) * height + 0.5) / total,
-                (width - left - 0.15) / WIDTH,
-                (height - 0.5 - top) / total,
-            )
-        )
-        for k in range(count)
-    ]
-    for panel in axes:
-        panel.locator_params(nbins=4)
+    size, axes = ((width - left - 0.15) / WIDTH, (height - 0.5 - top) / total), []
+    for k in range(count):
+        x, y = k % across * width + left, total - 0.3 - (k // across + 1) * height + 0.5
+        axes.append(figure.add_axes((x / WIDTH, y / total, *size)))
+        axes[-1].locator_params(nbins=4)
     return figure, axes
 
 
@@ -72,53 +62,64 @@ def legend(figure: Figure, axes: Sequence[Axes]) -> None:
         for panel in axes
         for mark, label in zip(*panel.get_legend_handles_labels(), strict=True)
     }
-    made = figure.legend(
-        entries.values(),
-        entries,
-        loc="upper center",
-        ncols=len(entries),
-        borderaxespad=0.1,
-        columnspacing=1.4,
-    )
+    look: Look = {"loc": "upper center", "borderaxespad": 0.1, "columnspacing": 1.4}
+    made = figure.legend(entries.values(), entries, ncols=len(entries), **look)
     for mark in made.legend_handles:
         if mark and mark.get_alpha() and hasattr(mark, "set_markersize"):
             mark.set_alpha(1)
             mark.set_markersize(4)
 
 
-def dots(panel: Axes, x: Any, y: Any, colour: str, label: str | None = None) -> None:
+def dots(panel: Axes, x: Floats, y: Floats, colour: str, label: str | None = None) -> None:
     """Smaller and fainter as there are more."""
-    size, alpha = (
-        np.interp(np.log10(np.size(x)), [2, 3, 4], [4, 2.5, 1.2]),
-        np.interp(np.log10(np.size(x)), [2, 4], [0.85, 0.25]),
-    )
+    size = np.interp(np.log10(len(x)), [2, 3, 4], [4, 2.5, 1.2])
+    alpha = float(np.interp(np.log10(len(x)), [2, 4], [0.85, 0.25]))
     panel.plot(
-        x, y, "o", color=colour, markersize=size, alpha=float(alpha), markeredgewidth=0, label=label
+        x, y, "o", color=colour, markersize=size, alpha=alpha, markeredgewidth=0, label=label
     )
 
 
 def name_points(
-    panel: Axes, x: Any, y: Any, rows: Sequence[int], ids: Sequence[str], label: str
+    panel: Axes, x: Floats, y: Floats, rows: Sequence[int], ids: Sequence[str], label: str
 ) -> None:
-    if rows:
-        panel.plot(
-            x[list(rows)],
-            y[list(rows)],
-            "o",
-            color=RED,
-            markerfacecolor="none",
-            markersize=7,
-            label=label,
+    """Rings them, and joins each to its ID. Call it once the panel's limits are final."""
+    if not (rows := list(rows)):
+        return
+    panel.plot(x[rows], y[rows], "o", color=RED, markerfacecolor="none", markersize=7, label=label)
+    # In a dense cloud no place is clear of points, so there the labels avoid only the rings.
+    avoided = np.flatnonzero(np.isfinite(x + y)) if len(x) <= _MOST_AVOIDED else np.array(rows)
+    with warnings.catch_warnings(action="ignore"):  # of a glyph that the font lacks
+        textalloc.allocate(
+            panel,
+            x[rows],
+            y[rows],
+            [short(ids[i], 14) for i in rows],
+            x_scatter=x[avoided],
+            y_scatter=y[avoided],
+            textsize=8,
+            textcolor=RED,
+            linecolor=RED,
+            linewidth=0.6,
+            margin=0.015,
+            min_distance=0.06,
+            max_distance=0.6,
+            nbr_candidates=400,
+            avoid_label_lines_overlap=True,
+            transform=panel.transData,  # or it draws the whole figure first
+            path_effects=[withStroke(linewidth=2, foreground="white")],
         )
-    for turn, i in enumerate(sorted(rows, key=lambda i: x[i])):
-        panel.annotate(
-            short(ids[i]),
-            (x[i], y[i]),
-            (4, -10 if turn % 2 else 4),
-            textcoords="offset points",
-            color=RED,
-            fontsize=8,
-        )
+
+
+def picture(figure: Figure, description: str) -> Picture:
+    """A palette of 256 colours loses nothing that shows, and makes the file a third the size."""
+    pixels, packed = io.BytesIO(), io.BytesIO()
+    with (
+        matplotlib.rc_context(_STYLE),
+        warnings.catch_warnings(action="ignore"),
+    ):  # of a glyph that the font lacks
+        figure.savefig(pixels, format="tiff", dpi=_DOTS_AN_INCH)
+    Image.open(pixels).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(packed, "png")
+    return Picture(packed.getvalue(), description)
 
 
 def short(text: str, most: int = 18) -> str:

@@ -1,7 +1,6 @@
-"""Each figure of the report, from a Diagnosis, as a Matplotlib figure."""
+"""Each figure of the report, from a diagnosis, as a Matplotlib figure."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -15,6 +14,7 @@ from etaproof.diagnostics.canvas import (
     ORANGE,
     RED,
     WIDTH,
+    Look,
     dots,
     legend,
     name_points,
@@ -22,20 +22,20 @@ from etaproof.diagnostics.canvas import (
     short,
     styled,
 )
-from etaproof.diagnostics.diagnoses import Diagnosis
+from etaproof.diagnostics.findings import Findings
 from etaproof.diagnostics.fits import LEVEL, Curves
 from etaproof.diagnostics.pairs import Pair
 from etaproof.diagnostics.support import CONVENTION, INFORMATIVE
+from etaproof.documents.plain import number
 from etaproof.numerics.gaussian.bands import correlations as correlations_of
 from etaproof.numerics.inputs import Floats
-from etaproof.publishing.plain import number
 
 __all__ = ["correlations", "covariate", "individual_fits", "marginals", "pair", "support"]
 _MOST_ELLIPSES, _MOST_LEVELS = 20, 6
 _DRAWS = {"posterior": "true posterior", "gaussian": "Gaussian approximation"}
 
 
-def _ellipse(centre: Any, cov: Floats, share: float) -> Floats:
+def _ellipse(centre: Floats | float, cov: Floats, share: float) -> Floats:
     values, vectors = np.linalg.eigh(cov)
     turn = np.linspace(0, 2 * np.pi, 80)
     radii = np.sqrt(-2 * np.log(1 - share) * np.maximum(values, 0))
@@ -43,9 +43,9 @@ def _ellipse(centre: Any, cov: Floats, share: float) -> Floats:
 
 
 @styled
-def correlations(found: Diagnosis, pairs: Sequence[Pair] | None = None) -> Figure:
+def correlations(found: Findings, pairs: Sequence[Pair] | None = None) -> Figure:
     """For each pair: the EBEs' correlation, Ω's, and the expected one with its band."""
-    pairs = found.pairs if pairs is None else pairs
+    pairs, shown = found.pairs if pairs is None else pairs, found.study.shown
     if not pairs:
         raise InputError("there is only one eta, so there are no pairs")
     height = 0.9 + len(pairs) * (0.4 if len(pairs) < 8 else 0.2)
@@ -57,32 +57,30 @@ def correlations(found: Diagnosis, pairs: Sequence[Pair] | None = None) -> Figur
         panel.barh(
             rows, ends[:, 1] - ends[:, 0], 0.6, ends[:, 0], color="#BFDCEC", label="95% band"
         )
-    for key, label, look in (
-        (
-            "expected",
-            "expected of EBEs",
-            {"marker": "|", "color": BLUE, "markersize": 12, "markeredgewidth": 2},
-        ),
-        ("model", "Ω's", {"marker": "D", "color": GREY, "markerfacecolor": "white"}),
-        ("observed", "these EBEs'", {"marker": "o", "color": RED}),
-    ):
+    looks: dict[tuple[str, str], Look] = {
+        ("expected", "expected of EBEs"): {"marker": "|", "color": BLUE, "ms": 12, "mew": 2},
+        ("model", "Ω's"): {"marker": "D", "color": GREY, "markerfacecolor": "white"},
+        ("observed", "these EBEs'"): {"marker": "o", "color": RED},
+    }
+    for (key, label), look in looks.items():
         if np.isfinite(values := [getattr(own, key) for own in pairs]).any():
             panel.plot(values, rows, linestyle="", label=label, clip_on=False, **look)
-    panel.set_yticks(rows, [" and ".join(short(name, 14) for name in own.etas) for own in pairs])
+    panel.set_yticks(rows, [" and ".join(short(shown(k), 14) for k in own.etas) for own in pairs])
     panel.set(xlim=(-1, 1), ylim=(len(pairs) - 0.5, -0.5), xlabel="correlation")
     legend(figure, [panel])
     return figure
 
 
 @styled
-def pair(found: Diagnosis, first: str | int = 0, second: str | int = 1) -> Figure:
+def pair(found: Findings, first: str | int = 0, second: str | int = 1) -> Figure:
     """Two etas, by name or index: the EBEs, draws from each subject, and r without each subject."""
     study, names = found.study, list(found.study.names)
-    both = sorted(
-        {names.index(k) if isinstance(k, str) and k in names else k for k in (first, second)},
-        key=lambda k: k if isinstance(k, int) else -1,
-    )
-    if len(both) != 2 or not all(k in range(len(names)) for k in both):
+    places: dict[str | int, int] = {
+        k: j for j, name in enumerate(names) for k in (j, study.shown(name))
+    }
+    places |= {name: j for j, name in enumerate(names)}
+    both = sorted({places[k] for k in (first, second) if k in places})
+    if len(both) != 2:
         raise InputError(f"a pair is two of {', '.join(names)}")
     chosen = np.array(both)
     (x, y), square = study.eta[:, chosen].T, np.ix_(chosen, chosen)
@@ -94,7 +92,6 @@ def pair(found: Diagnosis, first: str | int = 0, second: str | int = 1) -> Figur
     )
     figure, axes = panels(3 if has_draws else 2, 3, 3.2, top=0.5)
     dots(axes[0], x, y, BLUE, "EBE")
-    name_points(axes[0], x, y, own.influential, study.ids, "moves r most")
     title = f"EBEs: r = {number(own.observed)}"
     if np.isfinite(own.expected):
         title += (
@@ -120,73 +117,54 @@ def pair(found: Diagnosis, first: str | int = 0, second: str | int = 1) -> Figur
         axes[1].sharex(axes[0])
         axes[1].sharey(axes[0])
     for panel in axes[:-1]:
-        panel.set(xlabel=short(own.etas[0], 30), ylabel=short(own.etas[1], 30))
+        kind = "EBE" if panel is axes[0] else "draw"
+        across, up = (f"{kind} of {short(study.shown(name), 24)}" for name in own.etas)
+        panel.set(xlabel=across, ylabel=up)
         if study.omega is not None:
+            label = f"Ω's 95% ellipse, r = {number(own.model)}"
             panel.plot(
-                *_ellipse(0, study.omega[square], 0.95).T,
-                "--",
-                color=GREY,
-                linewidth=1,
-                label=f"Ω's 95% ellipse, r = {number(own.model)}",
+                *_ellipse(0, study.omega[square], 0.95).T, "--", color=GREY, lw=1, label=label
             )
-    rank = np.argsort(np.argsort(own.without)) + 1.0
+    rank = np.argsort(np.argsort(own.without)).astype(float) + 1
     dots(axes[-1], rank, own.without, BLUE)
-    name_points(axes[-1], rank, own.without, own.influential, study.ids, "moves r most")
     axes[-1].axhline(np.nan_to_num(own.observed), color=GREY, linewidth=0.8)
-    axes[-1].set(
-        title="r without each subject\nin turn; the line is with all",
-        xlabel="subjects, in order",
-        ylabel="r",
-    )
+    axes[-1].set_title("r without each subject\nin turn; the line is with all")
+    axes[-1].set(xlabel="subjects, ranked by that r", ylabel="correlation r")
     axes[-1].margins(0.12)
     axes[-1].locator_params("x", integer=True)
+    name_points(axes[0], x, y, own.influential, study.ids, "moves r most")
+    name_points(axes[-1], rank, own.without, own.influential, study.ids, "moves r most")
     legend(figure, axes)
     return figure
 
 
 @styled
-def marginals(found: Diagnosis) -> Figure:
+def marginals(found: Findings) -> Figure:
     """Each eta's EBEs and draws, under the population's density."""
     study, words = found.study, ", ".join(str(CONVENTION).split(", ")[:3])
-    figure, axes = panels(len(study.names), 3, 2.4, top=0.5, left=0.35)
+    figure, axes = panels(len(study.names), 3, 2.4, top=0.5, left=0.6)
     for j, (panel, own) in enumerate(zip(axes, found.marginals, strict=True)):
         reach = 1.05 * (np.nanmax([np.abs(study.eta[:, j]).max(), 3 * own.omega]) or 1)
         edges = np.linspace(-reach, reach, 22 if len(study.ids) < 500 else 62)
-        panel.stairs(
-            np.histogram(study.eta[:, j], edges, density=True)[0],
-            edges,
-            fill=True,
-            color="#8FC1DD",
-            label="EBEs",
-        )
+        heights = np.histogram(study.eta[:, j], edges, density=True)[0]
+        panel.stairs(heights, edges, fill=True, color="#8FC1DD", label="EBEs")
         if found.draws is not None:
             shares = np.histogram(found.draws[..., j], edges)[0] / found.draws[..., j].size
-            panel.stairs(
-                shares / np.diff(edges),
-                edges,
-                color=ORANGE,
-                linewidth=1.5,
-                label=f"draws from the {_DRAWS[found.draw_method]}",
-            )
+            label = f"draws from the {_DRAWS[found.draw_method]}"
+            panel.stairs(shares / np.diff(edges), edges, color=ORANGE, linewidth=1.5, label=label)
         title = f"skewness {number(own.skewness)}"
         if study.omega is not None:
             x = np.linspace(-reach, reach, 200)
-            panel.plot(
-                x,
-                np.exp(-((x / own.omega) ** 2) / 2) / own.omega / np.sqrt(2 * np.pi),
-                "--",
-                color=GREY,
-                label="N(0, ω²)",
-            )
+            density = np.exp(-((x / own.omega) ** 2) / 2) / own.omega / np.sqrt(2 * np.pi)
+            panel.plot(x, density, "--", color=GREY, label="N(0, ω²)")
             title = f"shrinkage {number(own.shrinkage, '.1f')}% ({words})\n{title}"
-        panel.set(title=title, xlabel=short(own.name, 30), yticks=[])
-        panel.spines.left.set_visible(False)
+        panel.set(title=title, xlabel=f"η: {short(study.shown(own.name), 24)}", ylabel="density")
     legend(figure, axes)
     return figure
 
 
 @styled
-def support(found: Diagnosis) -> Figure:
+def support(found: Findings) -> Figure:
     """Each subject's fraction retained, against its EBE."""
     study = found.study
     if np.isnan(found.retained).all():
@@ -200,30 +178,20 @@ def support(found: Diagnosis) -> Figure:
         dots(panel, x, y, BLUE, "subject")
         ends = [[c.weak, c.strong] for c in found.contrasts if c.eta == j]
         for rows in ends:
-            panel.plot(x[rows], y[rows], color=RED, linewidth=0.7)
-        name_points(
-            panel,
-            x,
-            y,
-            [i for rows in ends[:3] for i in rows],
-            study.ids,
-            "like EBEs, unlike support",
+            panel.plot(x[rows], y[rows], color=ORANGE, linewidth=1.2, zorder=1)
+        panel.set_title(
+            "" if own.informative is None else f"{own.informative:,} of {len(x):,} informative"
         )
-        title = (
-            f"{own.informative:,} of {len(x):,} informative" if own.informative is not None else ""
-        )
-        panel.set(
-            title=title,
-            xlabel=f"EBE of {short(own.name)}",
-            ylabel="fraction retained",
-            ylim=(min(np.nanmin(y), 0) - 0.05, 1.08),
-        )
+        panel.set(xlabel=f"EBE of {short(study.shown(own.name))}", ylabel="fraction retained")
+        panel.set_ylim(min(np.nanmin(y), 0) - 0.05, 1.08)
+        named = [i for rows in ends for i in rows]
+        name_points(panel, x, y, named, study.ids, "similar EBEs, different amounts of information")
     legend(figure, axes)
     return figure
 
 
 @styled
-def covariate(found: Diagnosis, name: str) -> Figure:
+def covariate(found: Findings, name: str) -> Figure:
     """Each eta's EBEs and draws, against one covariate."""
     study = found.study
     if name not in study.covariates:
@@ -240,18 +208,16 @@ def covariate(found: Diagnosis, name: str) -> Figure:
         panel.axhline(0, color=GREY, linewidth=0.8)
         if found.draws is not None:
             drawn = found.draws[:, :5, j]
-            panel.plot(
-                np.repeat(x, drawn.shape[1]),
-                drawn.ravel(),
-                "x",
-                color=ORANGE,
-                markersize=2.5,
-                markeredgewidth=0.5,
-                alpha=0.6 if len(x) < 2000 else 0.15,
-                label=f"draw from the {_DRAWS[found.draw_method]}",
-            )
+            look: Look = {
+                "color": ORANGE,
+                "ms": 2.5,
+                "mew": 0.5,
+                "alpha": 0.6 if len(x) < 2000 else 0.15,
+            }
+            label = f"draw from the {_DRAWS[found.draw_method]}"
+            panel.plot(np.repeat(x, drawn.shape[1]), drawn.ravel(), "x", label=label, **look)
         dots(panel, x, study.eta[:, j], BLUE, "EBE")
-        panel.set(xlabel=short(name, 30), ylabel=short(study.names[j]))
+        panel.set(xlabel=short(name, 30), ylabel=f"η: {short(study.shown(study.names[j]))}")
         if is_grouped:
             panel.set_xticks(
                 range(len(levels)), [f"{k:g}" if is_number else short(str(k), 10) for k in levels]
@@ -260,18 +226,18 @@ def covariate(found: Diagnosis, name: str) -> Figure:
     return figure
 
 
-def etas_in_titles(found: Diagnosis) -> list[int]:
+def etas_in_titles(found: Findings) -> list[int]:
     """Six fit in a title: those whose support differs most between subjects."""
     return sorted(np.argsort(-found.retained.std(axis=0), kind="stable")[:6].tolist())
 
 
 @styled
-def individual_fits(found: Diagnosis, fits: Sequence[Curves] | None = None) -> Figure:
+def individual_fits(found: Findings, fits: Sequence[Curves] | None = None) -> Figure:
     """A panel for each of `fits`, which are `found.fits` by default."""
     fits, study = found.fits if fits is None else fits, found.study
     if not fits:
         raise InputError("individual fits need the run's model and data")
-    figure, axes = panels(len(fits), 3, 2.3, top=0.48, left=0.55)
+    figure, axes = panels(len(fits), 3, 2.3, top=0.48, left=0.7)
     for panel, own in zip(axes, fits, strict=True):
         band = f"its {LEVEL:.0%} band"
         if own.is_continuous and len(own.x) > 1:
@@ -286,39 +252,19 @@ def individual_fits(found: Diagnosis, fits: Sequence[Curves] | None = None) -> F
             (own.ebe, "EBE", BLUE, "-", "+"),
             (own.data_only, "data only", GREEN, ":", "x"),
         ):
-            look: Any = (
-                {"linestyle": dash}
-                if own.is_continuous and len(own.x) > 1
-                else {"linestyle": "", "marker": marker, "markerfacecolor": "none"}
-            )
+            marks = {"linestyle": "", "marker": marker, "markerfacecolor": "none"}
+            look: Look = {"color": colour, "linewidth": 1.3, "scaley": label != "data only"}
+            look |= {"linestyle": dash} if own.is_continuous and len(own.x) > 1 else marks
             if np.isfinite(values).any():
-                panel.plot(
-                    own.x,
-                    values,
-                    color=colour,
-                    linewidth=1.3,
-                    label=label,
-                    scaley=label != "data only",
-                    **look,
-                )
+                panel.plot(own.x, values, label=label, **look)
             if label == "EBE":  # the data-only curve may run far off, and must not set the scale
-                panel.plot(
-                    own.observed_x,
-                    own.observed,
-                    "o",
-                    color="black",
-                    markersize=3.5,
-                    label="observed",
-                    zorder=5,
-                )
+                panel.plot(own.observed_x, own.observed, "ko", ms=3.5, label="observed", zorder=5)
                 panel.set_ylim(panel.get_ylim())
         kept = ", ".join(
             number(found.retained[own.subject, j], ".0%") for j in etas_in_titles(found)
         )
         lacks = "" if np.isfinite(own.data_only).any() else "; no data-only fit"
-        panel.set(
-            title=f"Subject {short(study.ids[own.subject])}{lacks}\nretained {kept}",
-            xlabel=own.axis,
-        )
+        panel.set_title(f"Subject {short(study.ids[own.subject])}{lacks}\nretained {kept}")
+        panel.set(xlabel=own.axis, ylabel="observation (DV)")
     legend(figure, axes)
     return figure

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.diagnostics.studies import Study
 from etaproof.numerics.inference.evaluate_at import at_observations, data_only_etas, predicted
 from etaproof.numerics.inference.objective import Objective

@@ -20,6 +20,7 @@ _SIMULATED_SUBJECTS, _LEAST_REPEATS = 30_000, 4
 _USUAL_WORK, _MOST_WORK = 6e6, 1.5e8
 _COST_OF_INTEGRATING = 60
 _INFLUENTIAL = 3
+_SAME = 1e-9  # correlations that differ by less do so by rounding, as where all are ±1
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,14 @@ class Pair:
 
     @property
     def is_outside(self) -> bool:
-        return self.observed < self.band[0] - 1e-9 or self.observed > self.band[1] + 1e-9
+        return self.observed < self.band[0] - _SAME or self.observed > self.band[1] + _SAME
 
     @property
     def influential(self) -> list[int]:
         """The subjects that move r most, by index."""
         change = np.nan_to_num(np.abs(self.without - self.observed))
-        return [
-            i
-            for i in np.argsort(-change, kind="stable")[:_INFLUENTIAL].tolist()
-            if change[i] > 1e-12
-        ]
+        most = np.argsort(-change, kind="stable")[:_INFLUENTIAL].tolist()
+        return [i for i in most if change[i] > _SAME]
 
 
 def repeats_for(problem: Objective, records: Records) -> int:
@@ -99,20 +97,10 @@ def pairs_of(study: Study, random: np.random.Generator) -> tuple[list[Pair], str
         with suppress(InputError):  # too few subjects, or an eta that is constant
             observed = correlation(study.eta[:, i], study.eta[:, j])
             without = leave_one_out_correlation(study.eta[:, i], study.eta[:, j])
-        ends = [
+        band, normal = (
             (float(b[0, i, j]), float(b[2, i, j]))
             for b in (gaussian if simulated is None else simulated, gaussian)
-        ]
-        names = study.names[i], study.names[j]
-        pairs.append(
-            Pair(
-                names,
-                observed,
-                float(model[i, j]),
-                float(expected[i, j]),
-                ends[0],
-                ends[1],
-                without,
-            )
         )
+        names, own = (study.names[i], study.names[j]), (float(model[i, j]), float(expected[i, j]))
+        pairs.append(Pair(names, observed, *own, band, normal, without))
     return pairs, method

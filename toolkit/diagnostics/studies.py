@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from etaproof.derivations.errors import InputError
+from etaproof.documents.plain import doubt_sentences, listing, printable
 from etaproof.numerics import inputs
 from etaproof.numerics.inference.estimates import Estimates, find_modes
 from etaproof.numerics.inference.objective import Objective
@@ -15,11 +16,10 @@ from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.doubts import doubts_at
 from etaproof.numerics.model.model import MOST_ETAS
 from etaproof.numerics.model.records import Indices, Records, starts
-from etaproof.publishing.plain import doubt_sentences, listing, printable
 from etaproof.readers.estimates import read_estimates
-from etaproof.readers.load_problem import is_unfitted, load_problem
-from etaproof.readers.locate_run import read_run
-from etaproof.readers.runs import ID_TITLES, Etas, Fit, Run, Step
+from etaproof.readers.load_problem import load_problem
+from etaproof.readers.locate_run import is_unfitted, read_run
+from etaproof.runs.run import ID_TITLES, Etas, Fit, Run, Step
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Study:
     omega: Floats | None = None
     cov: Floats | None = None
     """NaN off the diagonal where only the SDs are known."""
-    covariates: Mapping[str, Any] = field(default_factory=dict)
+    covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
     are_means: bool = False
     problem: Objective | None = None
     records: Records | None = None
@@ -41,6 +41,12 @@ class Study:
     submodel: int | None = None
     notes: Sequence[str] = ()
     files: Sequence[Path] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """As in a Model: CL for ETA(1)."""
+
+    def shown(self, name: str) -> str:
+        """What the report calls an eta."""
+        return printable(self.labels.get(name, name))
 
     @property
     def whole_eta(self) -> Floats:
@@ -87,8 +93,12 @@ def _trimmed(study: Study, observed: Flags, members: Flags | None = None) -> Stu
     if study.problem and study.records:
         doubts = doubts_at(study.problem.model, study.records, study.eta)
         notes += [*study.records.notes, *doubt_sentences(doubts, study.ids)]
-    varies: Any = study.eta.any(axis=0) if study.omega is None else study.omega.diagonal() > 0
-    if names := [name for name, kept in zip(study.names, varies, strict=True) if not kept]:
+    varies = (
+        np.asarray(study.eta.any(axis=0)) if study.omega is None else study.omega.diagonal() > 0
+    )
+    if names := [
+        study.shown(name) for name, kept in zip(study.names, varies, strict=True) if not kept
+    ]:
         notes.append(f"Etas of zero variance are left out: {listing(names)}.")
     kept = np.flatnonzero(varies & (study.eta.any(axis=0) | (study.submodel is None)))
     if not len(study.ids) or not len(kept):
@@ -121,7 +131,8 @@ def _covariates(records: Records) -> dict[str, Floats]:
 def of_estimates(found: Estimates, title: str = "Individual estimates") -> Study:
     records, covariates = found.records, _covariates(found.records)
     own = found.eta, found.problem.model.omega, found.cov, covariates, False, found.problem, records
-    return _trimmed(Study(title, found.ids, found.names, *own), found.observations > 0)
+    study = Study(title, found.ids, found.names, *own, labels=found.problem.model.labels)
+    return _trimmed(study, found.observations > 0)
 
 
 def of_arrays(etas: Any, omega: Any, cov: Any, covariates: Any, title: str = "EBEs") -> Study:
@@ -166,20 +177,22 @@ def of_arrays(etas: Any, omega: Any, cov: Any, covariates: Any, title: str = "EB
     return _trimmed(study, np.ones(count, dtype=bool))
 
 
-def of_file(path: Path, model: Any, data: Any, table: int | None) -> list[Study]:
+def of_file(
+    path: Path, model: str | Path | None, data: str | Path | None, table: int | None
+) -> list[Study]:
     """One, or one for each submodel of a mixture. A model without results is fitted first."""
     if path.suffix.lower() == ".json":
         return [replace(_of_json(path), files=[path])]
     if is_unfitted(path):
-        task = load_problem(path, data)
+        loaded = load_problem(path, data)
         study = of_estimates(
-            find_modes(Objective(task.model), task.records, None, task.definition), str(path)
+            find_modes(Objective(loaded.model), loaded.records, None, loaded.definition), str(path)
         )
         note = (
             "There are no results, so these are etaproof's EBEs at the values that the model "
             "states."
         )
-        return [replace(study, files=task.files, notes=[note, *study.notes])]
+        return [replace(study, files=loaded.files, notes=[note, *study.notes])]
     run = read_run(path, model=model, data=data)
     step = _chosen(run, table)
     parts = step.submodels or [step.values]
@@ -216,49 +229,52 @@ def _chosen(run: Run, table: int | None) -> Step:
 
 def _of_step(run: Run, step: Step, values: Etas, fit: Fit | None, submodel: int | None) -> Study:
     eta, cov, notes = values.eta.value, values.cov.value if values.cov else None, []
-    problem, obstacle = Objective(fit.model) if fit else None, step.obstacle
+    problem, why_not = Objective(fit.model) if fit else None, step.why_no_fits
     is_partial = cov is None or np.isnan(cov).any()
     if fit and problem and (is_partial or step.quantity == "none"):
         try:
             near = None if step.quantity == "none" else np.nan_to_num(eta)
             found = find_modes(
-                problem, fit.records, None if near is None else 0, step.definitions[0], near=near
+                problem,
+                fit.records,
+                None if near is None else 0,
+                step.estimator.definitions[0],
+                near=near,
             )
             eta, cov = found.eta if near is None else eta, found.cov
             notes.append("The conditional covariances were recomputed from the model.")
         except InputError as error:
-            problem, obstacle = None, str(error)
+            problem, why_not = None, str(error)
     if step.quantity == "none":
         if problem is None:
             raise InputError(
                 f"{run.name}: the first-order method estimates no etas, and they cannot be "
-                f"computed: {obstacle}"
+                f"computed: {why_not}"
             )
         notes = [
             "The first-order method estimates no etas, so these are etaproof's EBEs at its final "
             "estimates."
         ]
     if len(step.fits) > 1 and not step.submodels:
-        obstacle = (
-            "the .phm file is not there, so these etas are means over the mixture's submodels"
-        )
+        why_not = "the .phm file is not there, so these etas are means over the mixture's submodels"
     if problem is None:
-        notes.append(f"There is no model: {obstacle}.")
+        notes.append(f"There is no model: {why_not}.")
     if submodel:
         notes.append(f"These are the subjects most probably in submodel {submodel}, and its etas.")
-    title = f"{run.name} ({run.tool}): {step.method}"
-    omega, records = (
+    records = fit.records if fit and problem else None
+    return Study(
+        f"{run.name} ({run.tool}): {step.estimator.title}",
+        step.ids,
+        step.names,
+        eta,
         step.omega.value if step.has_omega else None,
-        fit.records if fit and problem else None,
+        cov,
+        covariates=step.covariates or (_covariates(records) if records else {}),
+        are_means=step.quantity == "mean",
+        problem=problem,
+        records=records,
+        submodel=submodel,
+        notes=notes,
+        files=run.files,
+        labels=step.labels,
     )
-    own = (
-        step.covariates or (_covariates(records) if records else {}),
-        step.quantity == "mean",
-        problem,
-        records,
-        (),
-        submodel,
-        notes,
-        run.files,
-    )
-    return Study(title, step.ids, step.names, eta, omega, cov, *own)

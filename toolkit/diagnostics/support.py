@@ -6,12 +6,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from etaproof.auditing.formulas import KINDS, Sample, eta_shrinkage
 from etaproof.derivations.errors import InputError
 from etaproof.diagnostics.studies import Study
 from etaproof.numerics.gaussian.bands import gaussian_draws
 from etaproof.numerics.gaussian.shrinkage import Convention
 from etaproof.numerics.inputs import Floats
+from etaproof.runs.summary_formulas import KINDS, Sample, eta_shrinkage
 
 INFORMATIVE = 0.5
 """The fraction retained from which a subject's data outweigh the population."""
@@ -44,7 +44,7 @@ class Marginal:
 
 @dataclass(frozen=True)
 class Contrast:
-    """Two subjects, by index, with like EBEs and unlike support."""
+    """Two subjects, by index, with similar EBEs and different amounts of information."""
 
     eta: int
     weak: int

@@ -9,10 +9,10 @@ import sympy as sp
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.evaluation import Undefined
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.refuter import counterexample_at
 from etaproof.derivations.statements import Result
-from etaproof.teaching.names import normal_name
+from etaproof.readers.code.symbol_names import normal_name
 
 _SCALARS = {
     "ω²": 0.09,

@@ -2,27 +2,22 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from etaproof.auditing.audits import audit
-from etaproof.auditing.report import Audit
-from etaproof.auditing.report import Table as Findings
+from etaproof.auditing.audits import Audit, audit
+from etaproof.auditing.document import numbers
+from etaproof.auditing.findings import Table as Findings
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.proving import overall, settle
 from etaproof.derivations.results import likelihood, linear, matrix, normal, summaries
 from etaproof.derivations.statements import less, over
-from etaproof.numerics.inference.evaluate_at import at_points, moments_at
-from etaproof.numerics.inference.objective import Objective
-from etaproof.numerics.model.continuous import Normal
-from etaproof.numerics.model.doubts import doubts_at
-from etaproof.publishing.audit_text import label, numbers
-from etaproof.publishing.documents import (
+from etaproof.derivations.verdicts import ProofVerdict
+from etaproof.documents.blocks import (
     Aside,
     Block,
-    Document,
     Heading,
     Math,
     Table,
@@ -30,9 +25,15 @@ from etaproof.publishing.documents import (
     number,
     side_by_side,
 )
-from etaproof.publishing.plain import doubt_sentences
-from etaproof.publishing.plain import number as plain_number
-from etaproof.readers.runs import Fit
+from etaproof.documents.document import Document
+from etaproof.documents.plain import doubt_sentences, number as plain_number
+from etaproof.numerics.inference.evaluate_at import at_points, moments_at
+from etaproof.numerics.inference.objective import Objective
+from etaproof.numerics.inputs import Floats
+from etaproof.numerics.model.continuous import Normal
+from etaproof.numerics.model.doubts import doubts_at
+from etaproof.runs.run import Fit
+from etaproof.runs.verdicts import SubjectVerdict, Verdict
 
 _USED = (likelihood.expected_information, summaries.conventions, linear.information_form)
 _ETA_I, _EBE_I, _C_I, _J_I = (
@@ -44,7 +45,11 @@ _L, _MOST_ROWS, _LARGEST_MATRIX = math(sp.Symbol("Lᵢ")), 20, 6
 
 
 def methods(
-    run: str | Path | Audit, subject: str | None = None, *, model: Any = None, data: Any = None
+    run: str | Path | Audit,
+    subject: str | None = None,
+    *,
+    model: str | Path | None = None,
+    data: str | Path | None = None,
 ) -> Document:
     """A methods section that states what the audit of a run found.
 
@@ -68,15 +73,19 @@ def methods(
         *_worked(table, subject),
     ]
     return Document(
-        "Empirical Bayes estimates", blocks, found.verdict if proofs == "proved" else proofs
+        "Empirical Bayes estimates",
+        blocks,
+        found.verdict if proofs == ProofVerdict.PROVED else proofs,
     )
 
 
 def _is_confirmed(table: Findings) -> bool:
-    return {s.verdict for s in table.subjects} - {"no-observations"} == {"agrees"}
+    return {s.verdict for s in table.subjects} - {SubjectVerdict.NO_OBSERVATIONS} == {
+        SubjectVerdict.AGREES
+    }
 
 
-def _summed(term: Any) -> Math:
+def _summed(term: Expression) -> Math:
     own = math(term)
     return Math(f"Σ [{own.text}]", rf"\sum \left[{own.latex}\right]")
 
@@ -108,10 +117,8 @@ def _remarks_on_observations(fit: Fit) -> list[str]:
 def _estimator(found: Audit, table: Findings) -> Iterator[Block]:
     step = table.step
     kind = "the mode" if step.quantity == "mode" else "the mean, estimated by sampling,"
-    method, left = (
-        f" ({step.method})" * ("from a table" not in step.method),
-        int((~step.counted).sum()),
-    )
+    method = f" ({table.method})" * ("from a table" not in table.method)
+    left = int((~step.counted).sum())
     which = f" with observations; {left:,} more have none" * bool(left)
     claim = (
         "Recomputing every subject confirmed that"
@@ -182,25 +189,24 @@ def _covariance(table: Findings) -> Iterator[Block]:
 
 
 def _shrinkage(table: Findings) -> Iterator[Block]:
-    figures = [
-        f
-        for f in table.statistics
-        if f.others and "IWRES" not in f.name and f.source == table.statistics[0].source
-    ]
-    matched = [figure for figure in figures if figure.verdict in ("pass", "convention")]
+    own = (
+        f for f in table.statistics if f.statistic.source == table.statistics[0].statistic.source
+    )
+    figures = [figure for figure in own if figure.is_eta_shrinkage]
+    matched = [figure for figure in figures if figure.verdict.is_right]
     if not matched:
         yield (
             "The audit found no eta shrinkage in the run's files."
             if not figures
             else "The audit found no convention that gives the printed shrinkage."
-            if any(figure.verdict == "fault" for figure in figures)
+            if any(figure.verdict == Verdict.FAULT for figure in figures)
             else "The run's files do not settle by which convention its shrinkage was computed."
         )
         return
     variance = sp.Symbol("variance", positive=True)
     labels: dict[str, list[str]] = {}
     for figure in matched:
-        labels.setdefault(figure.convention, []).append(label(figure))
+        labels.setdefault(figure.convention, []).append(figure.name)
     for convention, names in labels.items():
         scale, centring, divisor, _, floor, zeros = convention.split(", ")
         spread = summaries.spread(centred=centring == "centred", divisor=divisor)
@@ -218,37 +224,32 @@ def _shrinkage(table: Findings) -> Iterator[Block]:
     squares = "S(x, x) is their sum of squares about their mean. "
     whose = "the subjects with observations"
     whose += " that are most probably in the submodel" * bool(table.step.submodels)
-    whose += ", if their data bear on it" * table.step.only_informed
+    whose += ", if their data bear on it" * table.step.summaries.only_informed
     yield (
         "For one random effect, ω² is its variance, and x holds its n estimates: those of "
         f"{whose}. "
         f"{squares * any(', centred' in convention for convention in labels)}"
         "Other tools and versions use other conventions. In percent, as recomputed:"
     )
-    rows = [
-        [name, *values]
-        for name, *values in zip(
-            table.step.names, *(numbers(f.recomputed) for f in matched), strict=True
-        )
-    ]
-    yield Table([["Random effect", *map(label, matched)], *rows])
+    rows = zip(table.step.shown, *(numbers(f.recomputed) for f in matched), strict=True)
+    yield Table([["Random effect", *(figure.name for figure in matched)], *rows])
 
 
-def _matrix(array: Any) -> Any:
+def _matrix(array: Floats) -> Expression:
     return sp.ImmutableMatrix(
         [[sp.Float(x) for x in row] for row in np.atleast_2d(array.T).T.tolist()]
     )
 
 
-def _worked(table: Findings, label_: str | None) -> Iterator[Block]:
+def _worked(table: Findings, label: str | None) -> Iterator[Block]:
     step = table.step
     rows = [
         i
         for i, own in enumerate(table.subjects)
         if step.counted[i] and np.isfinite(own.reported).all()
     ]
-    if label_ is not None and not (rows := [i for i in rows if step.ids[i] == str(label_)]):
-        raise InputError(f"there is no subject {label_} with observations and estimates")
+    if label is not None and not (rows := [i for i in rows if step.ids[i] == str(label)]):
+        raise InputError(f"there is no subject {label} with observations and estimates")
     if not rows:
         return
     i, free = rows[0], np.flatnonzero(step.omega.value.diagonal() > 0)
@@ -258,7 +259,7 @@ def _worked(table: Findings, label_: str | None) -> Iterator[Block]:
     values, square = (step.submodels or [step.values])[k], np.ix_(free, free)
     eta, omega = values.eta.value[i], step.omega.value
     yield Heading(2, f"Subject {step.ids[i]}")
-    names = ", ".join(step.names[j] for j in free.tolist())
+    names = ", ".join(step.shown[j] for j in free.tolist())
     yield f"For {names}{f', in submodel {k + 1}' * bool(step.submodels)}, the run gives"
     is_small = len(free) <= _LARGEST_MATRIX
     yield side_by_side(
@@ -290,17 +291,14 @@ def _worked(table: Findings, label_: str | None) -> Iterator[Block]:
                 .then("≈", math(formula, dict(zip(symbols, own, strict=True))))
                 .equals_value(1 - own[0] / own[1])
             )
-            yield Aside(step.names[j])
+            yield Aside(step.shown[j])
     yield f"The audit's verdict on this subject is: {table.subjects[i].verdict}."
 
 
-def _observations(table: Findings, i: int, submodel: int, eta: Any) -> Iterator[Block]:
+def _observations(table: Findings, i: int, submodel: int, eta: Floats) -> Iterator[Block]:
     fit = table.step.fits[submodel]
-    problem, records, model = (
-        Objective(fit.model),
-        fit.records.of_subjects(np.array([i])),
-        fit.model,
-    )
+    model, problem = fit.model, Objective(fit.model)
+    records = fit.records.of_subjects(np.array([i]))
     point, seen = at_points(problem, records, eta[None]), records.observed
     prior = float(((np.linalg.pinv(problem.root) @ eta) ** 2).sum())
     y, f, v = moments_at(problem, records, eta[None])[:, seen]

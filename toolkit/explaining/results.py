@@ -1,30 +1,29 @@
 """Each result as a textbook would set it out: statement, symbols, steps and an example."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import sympy as sp
 
 from etaproof.derivations.catalogue import statements
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
-from etaproof.derivations.proving import Link, Outcome, overall, settle
-from etaproof.derivations.statements import Caution, Chain, Result, Setting
+from etaproof.derivations.expressions import Expression
+from etaproof.derivations.proving import Outcome, overall, settle
+from etaproof.derivations.statements import Caution, Result
+from etaproof.documents.blocks import Block, Contents, Heading, Math, Table, math
+from etaproof.documents.document import Document
+from etaproof.documents.proofs import derivation
 from etaproof.explaining.examples import example_for, inputs_of, own_for, own_values
-from etaproof.explaining.working import Working, in_rows
-from etaproof.publishing.documents import AGAIN, Aside, Block, Document, Heading, Math, Table, math
-from etaproof.publishing.notation import written
+from etaproof.explaining.worked_example import WorkedExample
 
 TRUST = (
     "Each step marked proved was proved again for this text. One marked cited rests on the "
     "textbook fact that it names. The numbers are computed exactly, and shown to four digits "
     "where ≈ says so."
 )
-_SHORT, _LONG = 14, 90  # characters of a left side that is repeated, and of a line that is broken
-_MOST_WORKED = 3
+_MOST_WORKED, _FEWEST_LISTED = 3, 4
 
 
-def explain(*names: str, title: str = "Derivations", **values: Any) -> Document:
+def explain(*names: str, title: str = "Derivations", **values: object) -> Document:
     """Results or topics by name, or all of them. `values` are the worked examples' numbers.
 
     For example `explain("scalar-mean", z=0.25, s2=0.04, omega2=0.16)`.
@@ -43,69 +42,24 @@ def explain(*names: str, title: str = "Derivations", **values: Any) -> Document:
             )
     outcomes = list(map(settle, chosen))
     blocks = [block for outcome in outcomes for block in section(outcome, own)]
-    return Document(title, [TRUST, *blocks], overall(outcomes))
+    contents = [Contents()] * (len(outcomes) >= _FEWEST_LISTED)
+    return Document(title, [TRUST, *contents, *blocks], overall(outcomes))
 
 
 def section(outcome: Outcome, own: Mapping[str, Expression]) -> Iterator[Block]:
-    statement = outcome.statement
-    if isinstance(statement, Caution):
-        yield Heading(2, f"Not so: “{statement.title}”", statement.name)
-        yield from _caution(statement, outcome)
-        return
-    chains = statement.chains
-    yield Heading(2, statement.title, statement.name)
-    yield f"The result {statement.name} is {outcome.verdict}. {statement.setting.assumptions}"
-    yield from symbols(
-        statement.setting, [e for c in chains for e in (c.start, *(s.expression for s in c.steps))]
-    )
-    yield Heading(3, "Steps")
-    for chain, links in zip(chains, outcome.links, strict=True):
-        yield from _steps(chain, links)
-    if needs := [f"{written(c.expression)} is {c.must_be}" for c in outcome.conditions]:
-        yield f"This holds provided that {'; '.join(needs)}."
-    yield Heading(3, "Example")
-    yield from _example(statement, own)
-
-
-def symbols(setting: Setting, expressions: Iterable[Expression]) -> Iterator[Block]:
-    """Those that the expressions use, with what defines them."""
-    waiting, used = list(expressions), set[Expression]()
-    while waiting:
-        new = set(sp.preorder_traversal(waiting.pop())) - used
-        used |= new
-        waiting += [setting.definitions[symbol] for symbol in new if symbol in setting.definitions]
-    rows: list[list[str | Math]] = [
-        [math(symbol), meaning] for symbol, meaning in setting.meanings.items() if symbol in used
-    ]
-    if rows:
-        yield Table([["Symbol", "Meaning"], *rows])
-    if defined := [math(s).then("=", math(e)) for s, e in setting.definitions.items() if s in used]:
-        yield "Write"
-        yield from in_rows(defined)
-
-
-def _steps(chain: Chain, links: Sequence[Link]) -> Iterator[Block]:
-    start, relation = math(chain.start), "="
-    for turn, link in enumerate(links):
-        step, right = link.step, math(link.step.expression)
-        relation = relation if step.relation == "=" else step.relation
-        if len(start.text) <= _SHORT:
-            yield start.then(relation, right)
-        elif turn == 0 and len(start.text) + len(right.text) <= _LONG:
-            yield start.then(step.relation, right)
-        else:
-            yield from [start] * (turn == 0)
-            yield AGAIN.then(step.relation, right)
-        yield Aside(
-            f"{'Cited' if link.proof is None else link.proof.verdict.capitalize()}: {step.reason}."
-        )
+    yield from derivation(outcome, 2)
+    if isinstance(outcome.statement, Caution):
+        yield from _counterexample(outcome.statement, outcome)
+    else:
+        yield Heading(3, "Example")
+        yield from _example(outcome.statement, own)
 
 
 def _example(result: Result, own: Mapping[str, Expression]) -> Iterator[Block]:
     point = example_for(result, own)
-    working = Working(result.setting, point)
+    worked = WorkedExample(result.setting, point)
     yield "Take"
-    yield from working.givens(inputs_of(result))
+    yield from worked.givens(inputs_of(result))
     yield "Then"
     # A form that has a label is one that people compute; a chain to a number only bounds something.
     chains = sorted(result.chains, key=lambda chain: (not chain.label, chain.end.is_Number))
@@ -116,7 +70,7 @@ def _example(result: Result, own: Mapping[str, Expression]) -> Iterator[Block]:
         pairs = [(sides[-1], chain.start)] if is_named else [(sides[0], None), (sides[-1], None)]
         for expression, left in dict.fromkeys(pairs):
             if not expression.is_Number and not isinstance(expression, sp.ZeroMatrix):
-                lines = [line for line in working.lines(expression, left) if line not in seen]
+                lines = [line for line in worked.lines(expression, left) if line not in seen]
                 seen.update(lines)
                 yield from lines
     if result.figures:
@@ -125,14 +79,10 @@ def _example(result: Result, own: Mapping[str, Expression]) -> Iterator[Block]:
         )
 
 
-def _caution(caution: Caution, outcome: Outcome) -> Iterator[Block]:
-    yield f"The claim {caution.name} is {outcome.verdict}. {caution.setting.assumptions}"
-    yield from symbols(caution.setting, [caution.lhs, caution.rhs])
-    yield "It is tempting to say that"
-    yield math(caution.lhs).then(caution.relation, math(caution.rhs))
+def _counterexample(caution: Caution, outcome: Outcome) -> Iterator[Block]:
     if found := outcome.counterexample:
         yield "But take" if caution.point else "But"
-        yield from Working(caution.setting, caution.point).givens(caution.point)
+        yield from WorkedExample(caution.setting, caution.point).givens(caution.point)
         yield from ["Then"] * bool(caution.point)
         sides = (caution.lhs, found.lhs), (caution.rhs, found.rhs)
         yield from (math(side).equals_value(value) for side, value in sides if not side.is_Number)

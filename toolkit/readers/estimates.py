@@ -8,8 +8,7 @@ import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Floats
-from etaproof.readers.runs import LARGEST_RESULTS
-from etaproof.readers.tables import read_limited
+from etaproof.readers.files import LARGEST_RESULTS, read_limited
 
 
 def read_estimates(path: Path) -> tuple[dict[str, Any], Any, Floats, int]:

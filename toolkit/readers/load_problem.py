@@ -13,7 +13,7 @@ from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Records
 from etaproof.numerics.results import Definition
-from etaproof.readers.datasets import read_table
+from etaproof.readers.tables.datasets import read_table
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,3 @@ def load_problem(model: Model | str | Path, data: Any) -> LoadedProblem:
         raise InputError("the model has no etas")
     model = with_switches(model, table)
     return LoadedProblem(model, records_of(table, model), files)
-
-
-def is_unfitted(path: Path) -> bool:
-    """Whether it is a model with no results beside it."""
-    from etaproof.readers.csv_runs import role_of
-    from etaproof.readers.nonmem.files import Files, is_control_stream
-
-    if not path.is_file():
-        return False
-    if path.suffix.lower() == ".toml":
-        return "eta" not in map(role_of, path.parent.iterdir())
-    return is_control_stream(path) and not any(map(Files(path).beside, (".ext", ".phi", ".lst")))

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from etaproof.derivations.errors import InputError
-from etaproof.readers.csv_runs import read_tables, role_of
+from etaproof.readers.files import require_text
 from etaproof.readers.monolix import POPULATION
 from etaproof.readers.nonmem import CONTROLS, LISTINGS, RESULTS
-from etaproof.readers.runs import Run
+from etaproof.readers.table_runs import read_tables, role_of
+from etaproof.runs.run import Run
 
 _NONMEM = {*CONTROLS, *LISTINGS, *RESULTS} - {".out"}  # any program's output may end so
 
@@ -36,6 +37,8 @@ def read_run(
     path, model, data = Path(path), Path(model) if model else None, Path(data) if data else None
     if not path.exists():
         raise InputError(f"{path} is not there")
+    if path.is_file():
+        require_text(path)
     path = _anchor(path, is_tables=model is not None)
     is_monolix = path.suffix.lower() == ".mlxtran" or (path / POPULATION).exists()
     if not is_monolix and not _is_nonmem(path):
@@ -49,6 +52,17 @@ def read_run(
     from etaproof.readers.nonmem.results import read_nonmem
 
     return read_nonmem(path, data)
+
+
+def is_unfitted(path: Path) -> bool:
+    """Whether it is a model with no results beside it."""
+    from etaproof.readers.nonmem.files import Files, is_control_stream
+
+    if not path.is_file():
+        return False
+    if path.suffix.lower() == ".toml":
+        return "eta" not in map(role_of, path.parent.iterdir())
+    return is_control_stream(path) and not any(map(Files(path).beside, (".ext", ".phi", ".lst")))
 
 
 def _is_nonmem(path: Path) -> bool:

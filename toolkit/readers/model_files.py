@@ -12,14 +12,14 @@ import numpy as np
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.model.continuous import ErrorModel, Normal
 from etaproof.numerics.model.discrete import Binary, Count, Event, Ordered
 from etaproof.numerics.model.endpoints import Endpoint, Likelihood
 from etaproof.numerics.model.expressions import mapped
 from etaproof.numerics.model.model import Dosing, Model, Occasions, compartments
-from etaproof.readers.expressions import parsed
-from etaproof.readers.tables import read_limited
+from etaproof.readers.code.expressions import parsed
+from etaproof.readers.files import read_limited
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 200_000

@@ -7,9 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from etaproof.derivations.errors import InputError
-from etaproof.readers.datasets import subject_label
-from etaproof.readers.tables import NO_LABELS
-from etaproof.readers.tables import Sheet as Cells
+from etaproof.documents.blocks import Table
+from etaproof.documents.document import Document
+from etaproof.readers.tables.datasets import subject_label
+from etaproof.readers.tables.sheet import NO_LABELS, Sheet as Cells
 from etaproof.teaching.exercises import Mark, Sheet, mark, sheet
 
 LARGEST_FILE, MOST_SHEETS = 5_000_000, 1000
@@ -33,10 +34,8 @@ def answers_template(made: Sheet) -> str:
 
 def mark_class(path: Path, seed: int, kinds: Sequence[str]) -> list[Student]:
     """The columns are student, each part's label, and `sheet` if the students' seeds differ."""
-    table, made = (
-        Cells(path, LARGEST_FILE, {"student", "1a"}.issubset, "student and 1a"),
-        cache(sheet),
-    )
+    table = Cells(path, LARGEST_FILE, {"student", "1a"}.issubset, "student and 1a")
+    made = cache(sheet)
     labels = [label for label, *_ in made(seed, tuple(kinds)).parts()]
     given = [title for title in table.header if re.fullmatch("[0-9]+[a-z]", title)]
     for label in set(given) ^ set(labels):
@@ -47,7 +46,7 @@ def mark_class(path: Path, seed: int, kinds: Sequence[str]) -> list[Student]:
         )
     students = []
     for line, cells in table.rows():
-        name = table.label(line, cells[table.position("student")])
+        name = cells[table.position("student")].strip()
         if name.lower() in NO_LABELS:
             raise table.error(line, "the student's name is missing, or this is a row of totals")
         own = (
@@ -73,3 +72,21 @@ def mark_class(path: Path, seed: int, kinds: Sequence[str]) -> list[Student]:
     if not students:
         raise InputError(f"{path} has a header and no rows")
     return students
+
+
+def marks_rows(students: Sequence[Student]) -> list[list[object]]:
+    rows: list[list[object]] = [["student", "right", *students[0].marks]]
+    for own in students:
+        words = ("right" if m.is_right else m.cause or "wrong" for m in own.marks.values())
+        rows.append([own.name, own.right, *words])
+    return rows
+
+
+def marks_document(students: Sequence[Student]) -> Document:
+    rows = [["student", "right", "wrong"]]
+    for own in students:
+        wrong = (
+            k + f" ({m.cause})" * bool(m.cause) for k, m in own.marks.items() if not m.is_right
+        )
+        rows.append([own.name, f"{own.right} of {len(own.marks)}", ", ".join(wrong)])
+    return Document("Marks", [Table(rows)])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from etaproof.derivations.errors import InputError
-from etaproof.teaching.names import NAME, normal_name
+from etaproof.readers.code.symbol_names import NAME, normal_name
 from etaproof.teaching.notation import Notation
 
 _WORDS = {

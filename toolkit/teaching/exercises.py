@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from etaproof.derivations.errors import InputError, require_seed
-from etaproof.publishing.documents import Block, Document, Heading, Table
-from etaproof.publishing.plain import number
+from etaproof.documents.blocks import Block, Heading, Table
+from etaproof.documents.document import Document
+from etaproof.documents.plain import number
 from etaproof.teaching.questions import KINDS, Part, Question
 
 TOLERANCE = 1e-3
 """Of the answer. It allows for rounding to four digits along the way."""
 _APART = 1.2e-2  # so that even an answer of three digits shows which it is
+_SAME = 1e-9  # a percentage, divided by 100, is not quite the float of its decimal
 INSTRUCTIONS = "Give numbers to four significant digits, and for a choice its letter."
 
 
@@ -87,7 +89,7 @@ def answer_text(part: Part) -> str:
 
 def _key(part: Part) -> Iterator[Block]:
     yield f"Answer: {answer_text(part)}"
-    yield from part.working
+    yield from part.worked
     if part.mistakes:
         rows = [
             [k if part.options else number(k, ".4g"), why] for k, (_, why) in part.mistakes.items()
@@ -119,7 +121,7 @@ def mark(part: Part, given: str) -> Mark:
     )
 
     def is_near(target: float) -> bool:
-        is_rounded = digits == 3 and abs(float(f"{target:.3g}") - value) < 1e-9 * abs(value)
+        is_rounded = digits == 3 and abs(float(f"{target:.3g}") - value) < _SAME * abs(value)
         return is_rounded or abs(value - target) <= TOLERANCE * abs(target)
 
     if is_near(float(part.answer)):

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import bolus, matrix, scalar
-from etaproof.publishing.documents import math
-from etaproof.publishing.formats import mathml
-from etaproof.publishing.pages import render
+from etaproof.documents.blocks import math
+from etaproof.documents.mathml import mathml
+from etaproof.documents.pages import page, render
 
 _SUBJECTS = 400
 _NAMES = {scalar.omega2: "omega2", scalar.s2: "s2", scalar.z: "z", scalar.eta: "eta", bolus.t: "t"}
@@ -67,10 +67,8 @@ def explorer_page(seed: int = 0) -> str:
         matrix.b: sp.Matrix([0, 1]),
     }
     values[matrix.z] = eta + noise.cholesky(hermitian=False) * sp.Matrix(_NORMALS[2:])
-    expected, gain_form = (
-        matrix.ebe_correlation().chains[0].end,
-        matrix.mean_forms().forms()["gain"],
-    )
+    expected = matrix.ebe_correlation().chains[0].end
+    gain_form = matrix.mean_forms().forms()["gain"]
     functions = {
         "subject": [one.unfolded(s) for s in (scalar.retained, scalar.ebe, scalar.variance)],
         "densities": [one.unfolded(d) for d in (scalar.PRIOR, scalar.LIKELIHOOD, posterior)],
@@ -93,10 +91,17 @@ def explorer_page(seed: int = 0) -> str:
             math(spread.start).then("=", math(spread.end)),
         ],
     }
-    facts = {
-        "functions": {name: _function(parts) for name, parts in functions.items()},
-        "formulas": {name: [mathml(own.latex) for own in parts] for name, parts in shown.items()},
-        "normals": np.random.default_rng(seed).normal(size=(_SUBJECTS, 4)).round(4).tolist(),
-        "dosing": ", ".join(f"{symbol} = {value}" for symbol, value in dosing.items()),
-    }
-    return render("explorer", facts)
+    script = render(
+        __package__,
+        "explorer.js",
+        functions={name: _function(parts) for name, parts in functions.items()},
+        normals=np.random.default_rng(seed).normal(size=(_SUBJECTS, 4)).round(4).tolist(),
+    )
+    body = render(
+        __package__,
+        "explorer.html.jinja",
+        formulas={name: [mathml(own.latex) for own in parts] for name, parts in shown.items()},
+        subjects=_SUBJECTS,
+        dosing=[dosing[symbol] for symbol in (bolus.dose, bolus.volume, bolus.typical)],
+    )
+    return page("Shrinkage, with sliders", body, script, render(__package__, "explorer.css"))

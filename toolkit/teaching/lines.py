@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from etaproof.teaching.names import without_latex
+from etaproof.readers.code.symbol_names import without_latex
 
 MARKS = "=<>≤≥∝"
 _LABEL = re.compile(

@@ -11,8 +11,9 @@ import lark
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Claim, Expression
-from etaproof.teaching.names import is_unknown_command, is_word, normal_name
+from etaproof.derivations.expressions import Expression
+from etaproof.derivations.prover.claim import Claim
+from etaproof.readers.code.symbol_names import is_unknown_command, is_word, normal_name
 from etaproof.teaching.operations import (
     IDENTITY,
     MOST_DIGITS,
@@ -38,8 +39,6 @@ def _parser() -> lark.Lark:
 def parsed(text: str) -> Any:
     if len(text) > LONGEST_LINE:
         raise InputError(f"a line may have {LONGEST_LINE} characters at most")
-    if "\ufffd" in text:
-        raise InputError("a sign here is not in UTF-8; save the file in UTF-8")
     try:
         return _parser().parse(re.sub(r"\|([^|]+)\|", r" abs(\1)", text))
     except lark.UnexpectedInput as error:

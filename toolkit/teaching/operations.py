@@ -7,8 +7,8 @@ from typing import Any
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
-from etaproof.publishing.notation import written
+from etaproof.derivations.expressions import Expression
+from etaproof.documents.notation import written
 
 LARGEST_EXPONENT, MOST_DIGITS = 20, 40
 _DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")

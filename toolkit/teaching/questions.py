@@ -9,13 +9,13 @@ import sympy as sp
 
 from etaproof.conformance.faults.catalogue import faults_named
 from etaproof.conformance.faults.entry import Formula
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import bolus, cautions, pearson, scalar
 from etaproof.derivations.results.scalar import ebe, omega2, retained, s2, variance, z
 from etaproof.derivations.statements import Setting
-from etaproof.explaining.working import Working
-from etaproof.publishing.documents import Block, Table, math, side_by_side
-from etaproof.publishing.notation import decimal
+from etaproof.documents.blocks import Block, Table, math, side_by_side
+from etaproof.documents.notation import decimal
+from etaproof.explaining.worked_example import WorkedExample
 
 _USUAL = {
     "mean": (
@@ -36,7 +36,7 @@ class Part:
 
     prompt: str
     answer: float | str
-    working: Sequence[Block]
+    worked: Sequence[Block]
     mistakes: Mapping[Any, tuple[str, str]] = field(default_factory=dict)
     """By the answer that each gives: its name and its explanation."""
     options: Sequence[str] = ()
@@ -66,25 +66,25 @@ def _wrong(output: str, right: Expression, setting: Setting) -> dict[str, Expres
 
 
 def _number(
-    prompt: str, working: Working, quantity: Expression, through: Expression, output: str
+    prompt: str, worked: WorkedExample, quantity: Expression, through: Expression, output: str
 ) -> Part:
     """`through` is the symbol in `quantity` that a fault would get wrong."""
-    setting, mistakes = working.setting, {}
+    setting, mistakes = worked.setting, {}
     for name, formula in _wrong(output, through, setting).items():
         changes = (
             {through: formula, retained: formula / z} if through == ebe else {through: formula}
         )
-        value = working.value(quantity.xreplace(changes))
+        value = worked.value(quantity.xreplace(changes))
         mistakes[float(value) if value is not None else 0.0] = (
             name,
             faults_named([name])[0].explanation,
         )
     lines = list(
-        working.lines(setting.definitions[quantity], quantity)
+        worked.lines(setting.definitions[quantity], quantity)
         if quantity in setting.definitions
-        else working.lines(quantity)
+        else worked.lines(quantity)
     )
-    value = working.value(quantity)
+    value = worked.value(quantity)
     if value is None:
         raise ArithmeticError("these numbers give no answer")
     return Part(prompt, float(value), lines, mistakes)
@@ -143,7 +143,7 @@ def _table(x: Sequence[Any], y: Sequence[Any]) -> Table:
 
 
 def _r(prompt: str, x: Sequence[Any], y: Sequence[Any]) -> Part:
-    return _number(prompt, Working(pearson.SETTING, _points(x, y)), pearson.r, pearson.r, "r")
+    return _number(prompt, WorkedExample(pearson.SETTING, _points(x, y)), pearson.r, pearson.r, "r")
 
 
 def correlation(chance: random.Random) -> Question:
@@ -195,17 +195,17 @@ def extreme_subject(chance: random.Random) -> Question:
     return Question(["One of these four subjects lies far out on x.", _table(x, y)], parts)
 
 
-def _ebe(working: Working, prompt: str = "Find the EBE.") -> Part:
-    return _number(prompt, working, ebe, ebe, "mean")
+def _ebe(worked: WorkedExample, prompt: str = "Find the EBE.") -> Part:
+    return _number(prompt, worked, ebe, ebe, "mean")
 
 
 def one_effect(chance: random.Random) -> Question:
     point = _subject(chance, (2, 60))
-    working = Working(scalar.SETTING, point)
+    worked = WorkedExample(scalar.SETTING, point)
     parts = [
-        _number("Find the fraction retained, λ.", working, retained, ebe, "mean"),
-        _ebe(working),
-        _number("Find the conditional variance.", working, variance, variance, "variance"),
+        _number("Find the fraction retained, λ.", worked, retained, ebe, "mean"),
+        _ebe(worked),
+        _number("Find the conditional variance.", worked, variance, variance, "variance"),
     ]
     return Question(
         [
@@ -245,7 +245,7 @@ def two_effects(chance: random.Random) -> Question:
         f"errors: {_said(points[0], s2)} for the first, and {_said(points[1], s2)} for the second."
     )
     parts = [
-        _ebe(Working(scalar.SETTING, p), f"Find the EBE of the {k}.")
+        _ebe(WorkedExample(scalar.SETTING, p), f"Find the EBE of the {k}.")
         for p, k in zip(points, ("first", "second"), strict=True)
     ]
     return Question([statement], [*parts, effect])
@@ -272,7 +272,9 @@ def _dosing(chance: random.Random) -> tuple[dict[Expression, Expression], list[B
 
 
 def _at_ebe(point: Mapping[Expression, Expression], prompt: str, quantity: Expression) -> Part:
-    return _number(prompt, Working(bolus.SETTING, point), bolus.plug_in(quantity), ebe, "mean")
+    return _number(
+        prompt, WorkedExample(bolus.SETTING, point), bolus.plug_in(quantity), ebe, "mean"
+    )
 
 
 def sparse_profile(chance: random.Random) -> Question:
@@ -290,7 +292,7 @@ def sparse_profile(chance: random.Random) -> Question:
         },
     )
     parts = [
-        _ebe(Working(scalar.SETTING, point)),
+        _ebe(WorkedExample(scalar.SETTING, point)),
         _at_ebe(point, "Find the clearance at the EBE, in L/h.", bolus.clearance),
         _at_ebe(point, "Find the concentration at the EBE, in mg/L.", bolus.concentration),
         average,
@@ -312,7 +314,7 @@ def like_ebes(chance: random.Random) -> Question:
     strong[z] = sp.Rational(
         round(100 * scalar.MEAN.xreplace(weak) / scalar.RETAINED.xreplace(strong)), 100
     )
-    first, second = (Working(scalar.SETTING, point) for point in (weak, strong))
+    first, second = (WorkedExample(scalar.SETTING, point) for point in (weak, strong))
     lesson = _choice(
         chance,
         "Their fitted curves will look alike. What follows?",
@@ -330,7 +332,7 @@ def like_ebes(chance: random.Random) -> Question:
         _ebe(second, "Find B's EBE."),
         _number(
             "Find the fraction that B retains.",
-            Working(scalar.SETTING, strong),
+            WorkedExample(scalar.SETTING, strong),
             retained,
             ebe,
             "mean",
@@ -350,11 +352,11 @@ def near_the_population(chance: random.Random) -> Question:
     point, model = _dosing(chance)
     point |= _subject(chance, (40, 80), (10, 25))
     typical = bolus.SETTING.unfolded(bolus.concentration).xreplace({scalar.eta: 0})
-    working = Working(bolus.SETTING, point)
+    worked = WorkedExample(bolus.SETTING, point)
     population = Part(
         "Find the population's prediction, at η = 0, in mg/L.",
         float(typical.xreplace(point)),
-        list(working.lines(typical)),
+        list(worked.lines(typical)),
     )
     lesson = _choice(
         chance,

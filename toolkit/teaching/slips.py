@@ -9,7 +9,8 @@ from itertools import islice
 import sympy as sp
 
 from etaproof.derivations.evaluation import Undefined
-from etaproof.derivations.prover.claim import Claim, Expression, OutOfScope
+from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.refuter import Point, counterexample_at
 from etaproof.derivations.prover.sampling import Sampler
 from etaproof.teaching.submissions import Assertion

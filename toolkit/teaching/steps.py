@@ -1,59 +1,19 @@
 """Checking a typed derivation, a step at a time."""
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import OutOfScope
+from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover.verdicts import Proof, decide
 from etaproof.derivations.time_limit import OutOfTime, time_limit
-from etaproof.teaching.slips import Slip, slip_in
-from etaproof.teaching.submissions import Assertion, assertions
+from etaproof.derivations.verdicts import ProofVerdict
+from etaproof.teaching.marking import Checked, Marking
+from etaproof.teaching.slips import slip_in
+from etaproof.teaching.submissions import assertions
 
 LARGEST_FILE = 200_000
 _READING, _EACH, _NAMING, _ALL = 5.0, 3.0, 2.0, 20.0  # seconds
-
-
-@dataclass(frozen=True)
-class Checked:
-    assertion: Assertion
-    proof: Proof
-    slip: Slip | None = None
-
-    @property
-    def line(self) -> int:
-        return self.assertion.line
-
-
-@dataclass(frozen=True, repr=False)
-class Marking:
-    name: str
-    steps: Sequence[Checked]
-    """Up to the first wrong one."""
-    defined: Sequence[str] = ()
-    """New names, whose first equations were taken as definitions and so not checked."""
-
-    @property
-    def deciding(self) -> Checked | None:
-        """The wrong step, or else the first that could not be decided."""
-        found = (
-            s
-            for verdict in ("refuted", "undecided")
-            for s in self.steps
-            if s.proof.verdict == verdict
-        )
-        return next(found, None)
-
-    @property
-    def verdict(self) -> str:
-        return self.deciding.proof.verdict if self.deciding else "proved"
-
-    def __repr__(self) -> str:
-        from etaproof.publishing.steps_text import marking_text
-
-        return marking_text(self)
 
 
 def check_steps(text: str, name: str = "the derivation") -> Marking:
@@ -71,7 +31,9 @@ def check_steps(text: str, name: str = "the derivation") -> Marking:
         proof = (
             decide(assertion.claim, seconds)
             if seconds > 0.1
-            else Proof("undecided", reason=f"the {_ALL:g} s for a submission were used up")
+            else Proof(
+                ProofVerdict.UNDECIDED, reason=f"the {_ALL:g} s for a submission were used up"
+            )
         )
         if proof.counterexample:
             # The slip is a courtesy: what SymPy cannot rearrange goes without one.

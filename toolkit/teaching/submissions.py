@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Claim, Expression
+from etaproof.derivations.expressions import Expression
+from etaproof.derivations.prover.claim import Claim
+from etaproof.readers.code.symbol_names import NAME, normal_name
 from etaproof.teaching.declarations import declare
 from etaproof.teaching.lines import MARKS, typed_lines
-from etaproof.teaching.names import NAME, normal_name
 from etaproof.teaching.notation import LONGEST_LINE, Line, Notation, no_function
 from etaproof.teaching.operations import RULES, alike, chained
 

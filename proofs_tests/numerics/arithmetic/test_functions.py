@@ -14,7 +14,7 @@ from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.arithmetic.intervals import Interval
 from etaproof.numerics.arithmetic.tape import Tape, numpy_calls
 from etaproof.numerics.reference.scope import Scope
-from etaproof.readers.expressions import parsed
+from etaproof.readers.code.expressions import parsed
 from etaproof.readers.load_problem import load_problem
 from etaproof.readers.monolix.project import Mlxtran
 from etaproof.readers.monolix.structure import Structure

@@ -5,8 +5,7 @@ import tracemalloc
 import numpy as np
 import oracle
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from etaproof import InputError, posterior, scalar_posterior, strategies
 from etaproof.numerics.gaussian import elimination

@@ -13,8 +13,7 @@ from etaproof import (
     posterior,
     scalar_posterior,
 )
-from etaproof.numerics.gaussian import elimination, linear
-from etaproof.numerics.gaussian import posterior as gaussian
+from etaproof.numerics.gaussian import elimination, linear, posterior as gaussian
 
 EPS, EYE, ONES = np.finfo(float).eps, np.eye(2), np.ones((2, 2))
 OMEGA = np.array([[1.0, 0.5], [0.5, 2.0]])

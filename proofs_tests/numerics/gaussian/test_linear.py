@@ -2,8 +2,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from etaproof import InputError, information_posterior, linear_posterior, strategies
 

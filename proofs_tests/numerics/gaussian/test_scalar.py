@@ -1,8 +1,7 @@
 import numpy as np
 import oracle
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from etaproof import InputError, scalar_posterior
 

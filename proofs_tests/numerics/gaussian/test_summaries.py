@@ -1,11 +1,10 @@
 import numpy as np
 import oracle
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from etaproof import Convention, InputError, shrinkage, strategies
-from etaproof.conformance.conventions import EVERY_CONVENTION
+from etaproof.runs.conventions import EVERY_CONVENTION
 
 ETAS, OMEGA = [[0.1], [0.2], [0.6]], [[0.25]]
 

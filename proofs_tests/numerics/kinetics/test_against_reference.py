@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from agreement import assert_agree
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from etaproof import Dosing, ErrorModel, Model, compartments, estimate
 from etaproof.numerics.inference.evaluate_at import at_points

@@ -9,7 +9,7 @@ from scipy import integrate, optimize, special
 from etaproof import Dosing, ErrorModel, InputError, Model, compartments, estimate
 from etaproof.numerics.inference.evaluate_at import at_observations, at_points, predicted
 from etaproof.numerics.inference.objective import Objective
-from etaproof.readers.expressions import parsed
+from etaproof.readers.code.expressions import parsed
 from etaproof.readers.load_problem import load_problem
 
 a, b, t, x, y, z = sp.symbols("a b t x y z")

@@ -9,7 +9,7 @@ import pytest
 from nonmem_runs import change_cell, faulty
 
 import etaproof
-from etaproof.publishing.audit_evidence import audit_evidence
+from etaproof.auditing.evidence import audit_evidence
 
 audit = cache(etaproof.audit)
 FOCE = [

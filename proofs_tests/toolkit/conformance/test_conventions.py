@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from etaproof import InputError, check
-from etaproof.conformance.conventions import EVERY_CONVENTION
+from etaproof.runs.conventions import EVERY_CONVENTION
 
 
 def following(words, floor=0.0):

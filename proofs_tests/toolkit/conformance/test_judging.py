@@ -15,7 +15,7 @@ from etaproof.conformance.contracts import contract_named
 from etaproof.conformance.faults.diagnosis import Cause
 from etaproof.conformance.faults.extremes import FAULTS
 from etaproof.conformance.judging import Judge
-from etaproof.conformance.report import Counterexample, Source, fewest_digits, hashes_of
+from etaproof.conformance.outcome import Counterexample, Source, fewest_digits, hashes_of
 from etaproof.conformance.settings import Settings
 
 SOURCE = Source("by hand", {}, "again")

@@ -14,9 +14,9 @@ import etaproof
 from etaproof.derivations.catalogue import statements
 from etaproof.derivations.results import scalar
 from etaproof.derivations.statements import chain
+from etaproof.documents.blocks import Aside, Document, Heading, Math, Table
+from etaproof.documents.formats import as_html, as_markdown
 from etaproof.explaining import results
-from etaproof.publishing.documents import Aside, Document, Heading, Math, Table
-from etaproof.publishing.formats import as_html, as_markdown
 
 AWKWARD = r"<script>x</script> \input{x} $a$ [b](c) *d* 50% a_b #1 ![e](f.png) 李"
 TEXTS = Document(AWKWARD, [Heading(2, AWKWARD), AWKWARD, Aside(AWKWARD), Table([[AWKWARD]] * 2)])

@@ -8,9 +8,9 @@ import right
 import wrong
 
 from etaproof import check
+from etaproof.conformance.evidence import html_page, junit_xml
 from etaproof.derivations.results import matrix, scalar
-from etaproof.publishing.evidence import html_page, junit_xml
-from etaproof.publishing.notation import written
+from etaproof.documents.notation import written
 
 MARKUP = "<script>alert('&')</script>\x00"
 

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from agreement import assert_agree, least
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from etaproof import InputError, estimate
 from etaproof.numerics.inference.evaluate_at import at_observations, predicted

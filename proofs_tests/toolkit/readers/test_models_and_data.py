@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 
 from etaproof import ErrorModel, InputError, Model, compartments, estimate
-from etaproof.readers.expressions import parsed
+from etaproof.readers.code.expressions import parsed
 
 STORED = Path(__file__).parent.parent / "stored"
 

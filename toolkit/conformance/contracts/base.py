@@ -9,14 +9,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from etaproof.conformance.cases import Arguments, Case, Family, Twin, Values
+from etaproof.conformance.cases import Arguments, Case, Family, Grade, Twin, Values
 from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.statements import Result, Setting
+from etaproof.numerics.gaussian.shrinkage import Convention
 from etaproof.numerics.inputs import Floats
+from etaproof.numerics.results import Definition
 
 Derivation: TypeAlias = Callable[[], Result]
+Variant: TypeAlias = Convention | Definition
+"""One of several right answers: a shrinkage convention, or a covariance's definition."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Argument:
     axes: str = ""
     """A letter for each axis: d counts etas, and n observations, points or subjects."""
     is_fixed: bool = False
-    """It names or shapes the problem, so neither a neighbour nor shrinking changes it."""
+    """It names or shapes the problem, so neither a neighbour nor minimising changes it."""
 
 
 @dataclass(frozen=True)
@@ -66,22 +70,22 @@ class Contract(ABC):
 
     is_searched = False
     """The reference comes from etaproof's own search, there being no formula for it."""
-    conventions: Sequence[Any] = ()
+    conventions: Sequence[Variant] = ()
     """The definitions of the last output that are all right, if there are several."""
-    convention: Any = None
+    convention: Variant | None = None
     telling: Sequence[str] | None = None
     """The families that tell the conventions apart, if not all are needed."""
 
-    def allowed_by(self, expect: str) -> Sequence[Any]:
+    def allowed_by(self, expect: str) -> Sequence[Variant]:
         raise InputError(f"expect names a convention, and the {self.name} contract has none")
 
-    def under(self, convention: Any) -> "Contract":
+    def under(self, convention: Variant) -> "Contract":
         return self
 
-    def ours_under(self, convention: Any, arguments: Arguments) -> Values:
+    def ours_under(self, convention: Variant, arguments: Arguments) -> Values:
         return self.ours(arguments)
 
-    def tools_using(self, convention: Any) -> list[str]:
+    def tools_using(self, convention: Variant) -> list[str]:
         return []
 
     def searched_digits(self, arguments: Arguments, digits: int) -> dict[str, Any]:
@@ -134,7 +138,7 @@ class Contract(ABC):
         """Every case for this seed, in the order of calling: easy ones first, extreme ones last."""
         draws, cases = Draws(random.Random(seed).random), list[Case]()
 
-        def add(family: str, grade: Any, arguments: Arguments, twin: Twin | None = None) -> None:
+        def add(family: str, grade: Grade, arguments: Arguments, twin: Twin | None = None) -> None:
             cases.append(Case(len(cases) + 1, family, grade, arguments, twin))
 
         def add_families(*, extreme: bool) -> None:

@@ -14,8 +14,7 @@ from etaproof.conformance.contracts.base import Argument, Contract, Invariance, 
 from etaproof.conformance.contracts.gaussian import within
 from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.results import compartments as derived
-from etaproof.derivations.results import likelihood
+from etaproof.derivations.results import compartments as derived, likelihood
 from etaproof.numerics.inference.estimates import Estimates, find_modes
 from etaproof.numerics.inference.evaluate_at import at_observations
 from etaproof.numerics.inference.objective import Objective

@@ -1,24 +1,26 @@
 """(etas, omega) to one shrinkage figure an eta, under some convention."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import sympy as sp
 
 from etaproof.conformance.cases import Arguments, Family, Values
 from etaproof.conformance.contracts import gaussian
-from etaproof.conformance.contracts.base import Argument, Contract, Invariance, Output
+from etaproof.conformance.contracts.base import Argument, Contract, Invariance, Output, Variant
 from etaproof.conformance.contracts.families import FAR_UNITS, TELLING
-from etaproof.conformance.conventions import EVERY_CONVENTION, allowed_by, tools_using
 from etaproof.conformance.draws import Draws, typed
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import pearson, scalar, summaries
 from etaproof.numerics.gaussian.shrinkage import Convention, shrinkage
 from etaproof.numerics.inputs import Floats
+from etaproof.runs.conventions import EVERY_CONVENTION, allowed_by, tools_using
 
 
-def _population(draws: Draws, n: int, variances: Floats, spread: float, digits: int = 12) -> Any:
+def _population(
+    draws: Draws, n: int, variances: Floats, spread: float, digits: int = 12
+) -> Arguments:
     """Etas whose SD is `spread` times ω's, or a little less, about a mean that is not zero."""
     d = len(variances)
     pattern = draws.normals(n, d) + np.cos(np.arange(n))[:, None]
@@ -78,6 +80,7 @@ def _reordered(draws: Draws, arguments: Arguments) -> tuple[Arguments, Floats]:
 
 
 class ShrinkageContract(Contract):
+    convention: Convention
     # NONMEM's floor is 1e-10 and not 0. Both count as floored.
     least_tolerance = 2e-10
     conventions, telling = EVERY_CONVENTION, TELLING
@@ -139,17 +142,17 @@ class ShrinkageContract(Contract):
     def ours(self, arguments: Arguments) -> Values:
         return self.ours_under(self.convention, arguments)
 
-    def ours_under(self, convention: Any, arguments: Arguments) -> Values:
+    def ours_under(self, convention: Variant, arguments: Arguments) -> Values:
         return {"shrinkage": shrinkage(arguments["etas"], arguments["omega"], convention).values}
 
-    def under(self, convention: Any) -> Contract:
-        return ShrinkageContract(convention)
+    def under(self, convention: Variant) -> Contract:
+        return ShrinkageContract(cast(Convention, convention))
 
-    def allowed_by(self, expect: str) -> Sequence[Any]:
+    def allowed_by(self, expect: str) -> Sequence[Convention]:
         return allowed_by(expect)
 
-    def tools_using(self, convention: Any) -> list[str]:
-        return tools_using(convention)
+    def tools_using(self, convention: Variant) -> list[str]:
+        return tools_using(cast(Convention, convention))
 
 
 CONTRACT = ShrinkageContract(Convention())

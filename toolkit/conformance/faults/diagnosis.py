@@ -15,9 +15,9 @@ from etaproof.conformance.rounding import InFloats, in_floats
 from etaproof.conformance.trials import Trial
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.evaluation import Undefined
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import matrix
-from etaproof.publishing.notation import written
+from etaproof.documents.notation import written
 
 Imitation: TypeAlias = Callable[[Trial], tuple[Values, Values]]
 """What a faulty implementation would answer, and the rounding error of that."""

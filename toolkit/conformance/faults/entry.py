@@ -8,7 +8,7 @@ import sympy as sp
 
 from etaproof.conformance.cases import Arguments, Values
 from etaproof.conformance.trials import Trial
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 
 GAUSSIAN = ("scalar", "posterior", "linear")
 WITH_MATRICES = ("posterior", "linear")

@@ -8,7 +8,7 @@ import sympy as sp
 
 from etaproof.conformance.cases import Arguments
 from etaproof.conformance.faults.entry import WITH_MATRICES, Behaviour, Fault, Formula, constant
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import linear, matrix, scalar
 from etaproof.derivations.results.linear import V, Z, n, sigma2, y
 from etaproof.derivations.results.matrix import C, Id, K, Omega, R, S, ebe, z

@@ -7,13 +7,13 @@ import numpy as np
 import sympy as sp
 
 from etaproof.conformance.cases import Arguments, Values
-from etaproof.conformance.conventions import EVERY_CONVENTION
 from etaproof.conformance.faults.entry import Behaviour, Fault, Formula
 from etaproof.conformance.faults.nonlinear import OTHER_DEFINITION
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results.pearson import Sxx, Sxy, Syy, dot, n, r, x, y
 from etaproof.numerics.gaussian.shrinkage import Convention, shrinkage
 from etaproof.numerics.inputs import Floats
+from etaproof.runs.conventions import EVERY_CONVENTION
 
 
 def _r(*formulas: Expression) -> list[Formula]:

@@ -2,8 +2,7 @@
 
 import json
 import os
-import shlex
-import signal
+import shutil
 import subprocess
 import threading
 from collections.abc import Sequence
@@ -15,7 +14,9 @@ from typing import IO, Any, Self, cast
 from etaproof.conformance.answers import Reply
 from etaproof.conformance.cases import Arguments, listed
 from etaproof.conformance.targets.function import STOPPED, timed_out
+from etaproof.conformance.targets.processes import start
 from etaproof.derivations.errors import InputError
+from etaproof.documents.shell import command_line, quoted, split_command
 
 MOST_OUTPUT = 4_000_000
 """Bytes of standard output for one case. An answer is under 10,000."""
@@ -39,26 +40,23 @@ class ProgramTarget:
     def __init__(self, command: str | Sequence[str], timeout: float) -> None:
         """A string is split into words as a shell would, but no shell runs it."""
         try:
-            is_text = isinstance(command, str)
-            self.argv = (
-                shlex.split(str(command), posix=os.name == "posix") if is_text else [*command]
-            )
+            self.argv = split_command(command) if isinstance(command, str) else [*map(str, command)]
         except ValueError as error:
             raise InputError(f"the command cannot be split into words: {error}") from None
         if not self.argv:
             raise InputError("the command is empty")
-        self.name, self.timeout = shlex.join(self.argv), timeout
+        self.name, self.timeout = " ".join(map(quoted, self.argv)), timeout
         self.files: Sequence[Path] = [Path(word) for word in self.argv if os.path.isfile(word)]
         self._restarts, self._has_answered = 0, False
 
     def __enter__(self) -> Self:
-        pipe = subprocess.PIPE
+        # Windows itself would look only for a .exe, and miss a .bat.
+        program = shutil.which(self.argv[0]) or self.argv[0]
         try:
-            self._process = subprocess.Popen(
-                self.argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-            )
+            self._process, self._end_all = start([program, *self.argv[1:]])
         except OSError as error:
-            raise InputError(f"{self.argv[0]} cannot be started: {error.strerror}") from None
+            hint = "; put a path with spaces in quotes of its own" * (len(self.argv) > 2)
+            raise InputError(f"{self.argv[0]} cannot be started: {error.strerror}{hint}") from None
         self._stopped, self._errors, self._printed = False, b"", ""
         self._talker = ThreadPoolExecutor(1)
         self._listener = threading.Thread(target=self._keep_last_errors, daemon=True)
@@ -76,10 +74,7 @@ class ProgramTarget:
         if self._stopped:
             return
         self._stopped = True
-        with suppress(ProcessLookupError, PermissionError):
-            if os.name == "posix":
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.kill()
+        self._end_all()
         self._process.wait()
         self._listener.join(1)
         self._talker.submit(_close, self._process.stdin, self._process.stdout)
@@ -102,7 +97,7 @@ class ProgramTarget:
         return True
 
     def reproduction(self, arguments: Arguments) -> str:
-        return f"echo {shlex.quote(json.dumps(listed(arguments)))} | {shlex.join(self.argv)}"
+        return f"echo {quoted(json.dumps(listed(arguments)))} | {command_line(self.argv)}"
 
     def call(self, arguments: Arguments) -> Reply:
         message = self.exchange(listed(arguments))

@@ -9,7 +9,6 @@ import importlib.util
 import json
 import math
 import os
-import shlex
 import sys
 from collections.abc import Sequence
 from functools import reduce
@@ -23,6 +22,7 @@ from etaproof.conformance.cases import Arguments, listed
 from etaproof.conformance.targets.function import FunctionTarget, python_call
 from etaproof.conformance.targets.program import ProgramTarget
 from etaproof.derivations.errors import InputError
+from etaproof.documents.shell import IS_WINDOWS, command_line
 
 
 class PythonFileTarget(ProgramTarget):
@@ -58,14 +58,19 @@ class PythonFileTarget(ProgramTarget):
     def reproduction(self, arguments: Arguments) -> str:
         first, dot, rest = self.function.partition(".")
         if _is_file(self.source):
-            load = (
-                f'import runpy; f = runpy.run_path({json.dumps(self.source)})["{first}"]{dot}{rest}'
-            )
+            path = _literal(self.source)
+            load = f"import runpy; f = runpy.run_path({path})[{_literal(first)}]{dot}{rest}"
         else:
             load = f"import {self.source}; f = {self.source}.{self.function}"
         call = python_call("f", arguments, by_name=self._by_name)
         code = f"import numpy as np; {load}; print({call})"
-        return f"python -c {shlex.quote(code)}"
+        return command_line(["python", "-c", code])
+
+
+def _literal(text: str) -> str:
+    """A literal that needs no escaping in the shell. PowerShell 5 would drop a double quote."""
+    escaped = text.encode("unicode_escape").decode().replace('"', r"\x22").replace("'", r"\x27")
+    return f"'{escaped}'" if IS_WINDOWS else f'"{escaped}"'
 
 
 def _is_file(source: str) -> bool:

@@ -8,11 +8,11 @@ import numpy as np
 
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model.records import Table, starts
-from etaproof.readers.datasets import LARGEST_FILE, MISSING, column_numbers, subject_label
+from etaproof.readers.files import Unsupported, located, mismatch
 from etaproof.readers.monolix.project import Mlxtran, listed
 from etaproof.readers.monolix.structure import Route
-from etaproof.readers.runs import Unsupported, located, mismatch
-from etaproof.readers.tables import Sheet
+from etaproof.readers.tables.datasets import LARGEST_FILE, MISSING, column_numbers, subject_label
+from etaproof.readers.tables.sheet import Sheet
 
 _USES = {
     *("identifier", "time", "amount", "observation", "observationtype", "covariate", "regressor"),
@@ -63,8 +63,7 @@ class Dataset:
         self._arrange()
 
     def _arrange(self) -> None:
-        cells = zip(self._rows, self.texts(self.used_as("identifier")[0]), strict=True)
-        labels = [subject_label(self._sheet.label(line, text)) for (line, _), text in cells]
+        labels = [subject_label(text.strip()) for text in self.texts(self.used_as("identifier")[0])]
         kept = np.flatnonzero(self.item("ignoredline") == 0)
         places = {label: k for k, label in enumerate(self.ids)}
         for absent in sorted(places.keys() - set(labels)):

@@ -6,16 +6,16 @@ from typing import Any, Protocol
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model.continuous import ErrorModel, Normal
 from etaproof.numerics.model.endpoints import Endpoint
-from etaproof.readers.assignments import Program
-from etaproof.readers.expressions import as_number
+from etaproof.readers.code.assignments import Program
+from etaproof.readers.code.expressions import as_number
+from etaproof.readers.files import Unsupported
 from etaproof.readers.monolix.dataset import Dataset
 from etaproof.readers.monolix.project import Mlxtran, listed
-from etaproof.readers.runs import Unsupported
 
 _OUTPUT = sp.Symbol("DATA.OUTPUT")
 _VARIANCES: dict[str, Callable[..., Expression]] = {

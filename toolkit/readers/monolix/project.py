@@ -8,9 +8,8 @@ from typing import Any
 import lark
 
 from etaproof.derivations.errors import InputError
-from etaproof.readers.expressions import DEEPEST, parser
-from etaproof.readers.runs import Unsupported
-from etaproof.readers.tables import read_limited
+from etaproof.readers.code.expressions import DEEPEST, parser
+from etaproof.readers.files import Unsupported, read_limited
 
 LARGEST_FILE = 2_000_000
 _HEADING = re.compile(r"^[ \t]*(?:[<\[]([A-Z_]+)[>\]]|([A-Z]+):)", re.MULTILINE)

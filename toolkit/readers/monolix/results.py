@@ -11,32 +11,31 @@ from typing import Any
 import numpy as np
 
 from etaproof.derivations.errors import InputError
-from etaproof.readers.columns import Columns
+from etaproof.numerics.inputs import Floats
+from etaproof.readers.files import Unsupported, located, mismatch, read_limited
 from etaproof.readers.monolix import POPULATION
 from etaproof.readers.monolix.dataset import Dataset
 from etaproof.readers.monolix.project import LARGEST_FILE, Mlxtran
 from etaproof.readers.monolix.translation import Translation
-from etaproof.readers.rounded_numbers import Printed
-from etaproof.readers.runs import (
+from etaproof.readers.tables.columns import Columns
+from etaproof.runs.rounded_numbers import Printed
+from etaproof.runs.run import (
+    Estimator,
     Etas,
-    Quantity,
     Run,
     Statistic,
     Step,
-    Unsupported,
+    Summaries,
     distinct,
-    located,
-    mismatch,
     usable,
 )
-from etaproof.readers.tables import read_limited
 
-# For each suffix of a column: its title, what it holds, and how many independent draws that is
-# worth. The chains run 50 iterations at the least, and SAEM's start before it has converged.
-_TABLES: dict[str, tuple[str, Quantity, float]] = {
-    "mode": ("Conditional mode", "mode", 0),
-    "mean": ("Conditional mean", "mean", 50),
-    "saem": ("Conditional mean from SAEM's last iterations", "mean", 20),
+# For each suffix of a column: what it holds. The chains run 50 iterations at the least, and
+# SAEM's start before it has converged.
+_TABLES = {
+    "mode": Estimator("Conditional mode", "mode"),
+    "mean": Estimator("Conditional mean", "mean", samples=50),
+    "saem": Estimator("Conditional mean from SAEM's last iterations", "mean", samples=20),
 }
 
 
@@ -83,48 +82,35 @@ def read_monolix(path: Path, data: Path | None = None) -> Run:
     firsts = np.sort(np.unique(labels, return_index=True)[1])  # occasions repeat a subject's row
     ids, omega = [labels[k] for k in firsts], _omega(names, spreads, estimates, project)
     files = [population.path, effects.path, *([project.path] if project else [])]
-    base = Step(
-        "", effects.path.name, "mode", ids, [f"eta_{name}" for name in names], omega, Etas(omega)
-    )
+    titles = [f"eta_{name}" for name in names]
+    base = Step(_TABLES["mode"], effects.path.name, ids, titles, omega, Etas(omega))
     own = [t for t in effects.titles if t.lower() != "id" and not t.startswith(("eta_", "gamma_"))]
     base = replace(base, covariates={title: effects.covariate(title)[firsts] for title in own})
-    base = replace(base, **_modelled(project, estimates, data, base, names, files))
+    base = _modelled(project, estimates, data, base, names, files)
     if len(ids) < len(labels):
-        base = replace(base, doubt="Monolix's formula with occasions is not established")
+        rule = "Monolix's formula with occasions is not established"
+        base = replace(base, summaries=Summaries(unknown_rule=rule))
     statistics = _statistics(folder, names, files)
     steps = []
-    for suffix, (title, quantity, samples) in _TABLES.items():
+    for suffix, estimator in _TABLES.items():
         if effects.has(f"eta_{names[0]}_{suffix}"):
             etas = Etas(effects.numbers([f"eta_{name}_{suffix}" for name in names])[firsts])
             if suffix == "mean" and effects.has(f"eta_{names[0]}_sd"):
                 etas = replace(
                     etas, cov=effects.variances([f"eta_{name}_sd" for name in names])[firsts]
                 )
-            steps.append(
-                replace(
-                    base,
-                    method=title,
-                    quantity=quantity,
-                    values=etas,
-                    samples=samples,
-                    statistics=statistics.pop(suffix, []),
-                )
-            )
+            summaries = replace(base.summaries, statistics=statistics.pop(suffix, []))
+            steps.append(replace(base, estimator=estimator, values=etas, summaries=summaries))
     steps += _draws(folder, base, statistics.pop("conddist", []), files)
     for lacking in (own[0] for own in statistics.values()):
         raise mismatch(f"{lacking.source} has {lacking.name}, and {effects.path} lacks its etas")
     version = _version(folder, len(ids), effects.path)
     keys = ["monolix-2024"] if not version or re.match("202[4-9]|20[3-9]", version) else []
-    return Run(
-        str(project.path if project else folder),
-        f"Monolix {version}".strip(),
-        keys,
-        steps,
-        list(dict.fromkeys(files)),
-    )
+    name = str(project.path if project else folder)
+    return Run(name, f"Monolix {version}".strip(), keys, steps, list(dict.fromkeys(files)))
 
 
-def _values(effects: Columns, name: str) -> Any:
+def _values(effects: Columns, name: str) -> Floats:
     titles = [f"eta_{name}_{suffix}" for suffix in _TABLES]
     return effects.numbers(list(filter(effects.has, titles))).value
 
@@ -181,22 +167,22 @@ def _modelled(
     step: Step,
     names: Sequence[str],
     files: list[Path],
-) -> dict[str, Any]:
+) -> Step:
     if project is None:
-        return {"obstacle": "no .mlxtran project names this results folder"}
+        return replace(step, why_no_fits="no .mlxtran project names this results folder")
     try:
         data = Dataset(project, path, step.ids)
     except Unsupported as error:
-        return {"obstacle": str(error)}
+        return replace(step, why_no_fits=str(error))
     try:
         translation = Translation(project, estimates, data)
         fit = translation.fit(names, usable(step.omega))
     except InputError as error:
-        return {"obstacle": str(error)}
+        return replace(step, why_no_fits=str(error))
     files += [data.path, *translation.files]
     if data.strangers and not data.used_as("observationtype"):
         raise mismatch(f"{step.source} lacks subject {data.strangers[0]} of {data.path}")
-    return {"fits": [fit]}
+    return replace(step, fits=[fit])
 
 
 def _statistics(
@@ -225,30 +211,22 @@ def _draws(
     if not statistics:
         return []
     step = replace(
-        base,
-        method="Draws from the conditional distribution",
-        quantity="draw",
-        statistics=statistics,
-        covariates={},
-        fits=[],
+        base, covariates={}, fits=[], summaries=replace(base.summaries, statistics=statistics)
     )
+    step = replace(step, estimator=Estimator("Draws from the conditional distribution", "draw"))
     if not (path := folder / "IndividualParameters" / "simulatedRandomEffects.txt").exists():
         unknown = np.full((len(base.ids), len(base.names)), np.nan)
-        return [
-            replace(
-                step, values=Etas(Printed(unknown, unknown)), obstacle=f"{path.name} is not there"
-            )
-        ]
+        step = replace(step, why_no_fits=f"{path.name} is not there")
+        return [replace(step, values=Etas(Printed(unknown, unknown)))]
     table = Columns(path, {"id", "rep"})
     labels = table.labels("id")
-    if set(labels) != set(base.ids) or (len(labels) % len(base.ids) and not base.doubt):
+    if set(labels) != set(base.ids) or (
+        len(labels) % len(base.ids) and not base.summaries.unknown_rule
+    ):
         raise mismatch(f"{path} lacks a draw for each subject")
     files.append(path)
-    return [
-        replace(
-            step, ids=distinct(labels), source=path.name, values=Etas(table.numbers(base.names))
-        )
-    ]
+    values = Etas(table.numbers(base.names))
+    return [replace(step, ids=distinct(labels), source=path.name, values=values)]
 
 
 def _version(folder: Path, count: int, effects: Path) -> str:

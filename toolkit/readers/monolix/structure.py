@@ -9,12 +9,12 @@ from typing import Any
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.model.expressions import TIME
-from etaproof.readers.assignments import Program
-from etaproof.readers.expressions import as_condition, as_number, built, call
+from etaproof.readers.code.assignments import Program
+from etaproof.readers.code.expressions import as_condition, as_number, built, call
+from etaproof.readers.files import Unsupported
 from etaproof.readers.monolix.project import Mlxtran, listed, literal
-from etaproof.readers.runs import Unsupported
 
 Arguments = dict[str, Any]
 _LABELS = ("amount", "concentration", "target", "cmt", "from", "to", "adm", "type")

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.special_functions import LogPhi
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model.dataset import records_of
-from etaproof.numerics.model.expressions import expressions_in
+from etaproof.numerics.model.expressions import decimal, expressions_in
 from etaproof.numerics.model.model import Dosing, Model
-from etaproof.readers.datasets import MISSING
-from etaproof.readers.expressions import decimal
+from etaproof.readers.files import Unsupported, located
 from etaproof.readers.monolix.dataset import Dataset
 from etaproof.readers.monolix.observations import observation_model
 from etaproof.readers.monolix.project import Mlxtran, listed
 from etaproof.readers.monolix.structure import Structure
-from etaproof.readers.rounded_numbers import Printed
-from etaproof.readers.runs import Fit, Unsupported, located
+from etaproof.readers.tables.datasets import MISSING
+from etaproof.runs.rounded_numbers import Printed
+from etaproof.runs.run import Fit
 
 _ROUTE, _LENGTH = sp.symbols("DOSE.ROUTE DOSE.LENGTH")
 _SOLVER_ERROR = 1e-3  # Monolix's default relative tolerance is no looser

@@ -9,25 +9,24 @@ import lark
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.functions import NAMED
-from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.model import calls as called
-from etaproof.numerics.model.expressions import TIME
-from etaproof.readers.assignments import Program
-from etaproof.readers.expressions import (
+from etaproof.numerics.model.expressions import TIME, decimal
+from etaproof.readers.code.assignments import Program
+from etaproof.readers.code.expressions import (
     DEEPEST,
     LONGEST,
     as_condition,
     as_number,
     built,
     call,
-    decimal,
     parser,
 )
+from etaproof.readers.files import Unsupported
 from etaproof.readers.nonmem.control import Problem, Record
 from etaproof.readers.nonmem.declarations import declared_in
 from etaproof.readers.nonmem.parameters import Parameters
-from etaproof.readers.runs import Unsupported
 
 _COMPARISONS = {"EQ": "==", "EQN": "==", "NE": "!=", "NEN": "!=", "/=": "!="}
 _COMPARISONS |= {"LT": "<", "LE": "<=", "GT": ">", "GE": ">="}

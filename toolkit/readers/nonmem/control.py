@@ -9,8 +9,8 @@ from typing import Any
 import lark
 
 from etaproof.derivations.errors import InputError
-from etaproof.readers.expressions import DEEPEST, parser
-from etaproof.readers.runs import Unsupported
+from etaproof.readers.code.expressions import DEEPEST, parser
+from etaproof.readers.files import Unsupported
 
 LARGEST_FILE = 2_000_000
 CODE = ("PRED", "PK", "ERROR", "DES", "MIX")

@@ -13,10 +13,9 @@ import numpy as np
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.records import Indices, starts
-from etaproof.readers.datasets import LARGEST_FILE
+from etaproof.readers.files import Unsupported, located, read_limited
 from etaproof.readers.nonmem.control import Option, Problem, Record, flat, setting, unquoted
-from etaproof.readers.runs import Unsupported, located
-from etaproof.readers.tables import read_limited
+from etaproof.readers.tables.datasets import LARGEST_FILE
 
 # The order of the month, the day and the year under each label.
 _DATES = {"DATE": "mdy", "DAT1": "dmy", "DAT2": "ymd", "DAT3": "ydm"}

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.records import Table, latest, starts
+from etaproof.readers.files import Unsupported
 from etaproof.readers.nonmem.code import column
 from etaproof.readers.nonmem.dataset import Dataset
 from etaproof.readers.nonmem.kinetics import Kinetics
-from etaproof.readers.runs import Unsupported, distinct
+from etaproof.runs.run import distinct
 
 
 def subject_ids(data: Dataset) -> list[str]:

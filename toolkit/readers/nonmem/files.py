@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from etaproof.derivations.errors import InputError
+from etaproof.readers.files import LARGEST_RESULTS, located, read_limited
 from etaproof.readers.nonmem import CONTROLS, LISTINGS, RESULTS
 from etaproof.readers.nonmem.control import LARGEST_FILE, Problem, flat, problems_in, unquoted
 from etaproof.readers.nonmem.listing import Listing, read_listing
-from etaproof.readers.runs import located
-from etaproof.readers.tables import read_limited
 
 
 def is_control_stream(path: Path) -> bool:
@@ -19,12 +18,12 @@ def is_control_stream(path: Path) -> bool:
         return True
     if path.suffix.lower() in (*LISTINGS, *RESULTS, ".toml") or not path.is_file():
         return False
-    return _has(path, rb"(?im)^[ \t]*\$PROB")
+    return _has(path, r"(?im)^[ \t]*\$PROB")
 
 
-def _has(path: Path, pattern: bytes) -> bool:
-    with suppress(OSError), path.open("rb") as stream:
-        return bool(re.search(pattern, stream.read(LARGEST_FILE)))
+def _has(path: Path, pattern: str) -> bool:
+    with suppress(InputError):
+        return bool(re.search(pattern, read_limited(path, LARGEST_RESULTS, allow_nulls=True)))
     return False
 
 
@@ -44,7 +43,7 @@ class Files:
     @cached_property
     def listing(self) -> Listing | None:
         path, other = self.beside(*LISTINGS[:2]), self.beside(".out")
-        if other and not path and _has(other, rb"NONLINEAR MIXED EFFECTS"):  # or it is a console's
+        if other and not path and _has(other, r"NONLINEAR MIXED EFFECTS"):  # or it is a console's
             path = other
         return read_listing(path) if path else None
 

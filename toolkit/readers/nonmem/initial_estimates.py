@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.results import Definition
+from etaproof.readers.files import read_limited
 from etaproof.readers.nonmem import events
 from etaproof.readers.nonmem.control import LARGEST_FILE, Option, problems_in
 from etaproof.readers.nonmem.dataset import data_file, read_dataset
 from etaproof.readers.nonmem.methods import method_of
 from etaproof.readers.nonmem.parameters import stated
+from etaproof.readers.nonmem.replacements import eta_labels
 from etaproof.readers.nonmem.translation import fits_of
-from etaproof.readers.runs import Fit
-from etaproof.readers.tables import read_limited
+from etaproof.runs.run import Fit
 
 
-def initial_fit(path: Path, data: Any) -> tuple[Fit, Definition, Path]:
+def initial_fit(path: Path, data: object) -> tuple[Fit, Definition, Path]:
     """Of the first problem, as its last $ESTIMATION would see it; with the dataset's file."""
     if data is not None and not isinstance(data, (str, Path)):
         raise InputError("with a control stream, data must be a file, which $INPUT describes")
@@ -32,8 +32,6 @@ def initial_fit(path: Path, data: Any) -> tuple[Fit, Definition, Path]:
     method = replace(method_of("", options), obstacle="")  # any method has modes
     dataset = read_dataset(problem, Path(data) if data else data_file(problem))
     observed = events.observations(dataset, not problem.all("PRED"))
-    return (
-        fits_of(problem, parameters, dataset, method, observed)[0],
-        method.definition,
-        dataset.path,
-    )
+    fit = fits_of(problem, parameters, dataset, method, observed)[0]
+    labelled = replace(fit.model, labels=eta_labels(problem))
+    return replace(fit, model=labelled), method.definition, dataset.path

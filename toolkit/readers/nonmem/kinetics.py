@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.model.model import MOST_STATES, is_on
+from etaproof.readers.files import Unsupported
 from etaproof.readers.nonmem.code import Code, amount
 from etaproof.readers.nonmem.control import Option, Problem, Record, flat, setting, unquoted
-from etaproof.readers.runs import Unsupported
 
 Rates = dict[tuple[int, int], Expression]
 """By the compartments that a flow leaves and enters, from 1; 0 is outside."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from etaproof.derivations.errors import InputError
+from etaproof.readers.files import LARGEST_RESULTS, mismatch, read_limited
 from etaproof.readers.nonmem.control import Option
 from etaproof.readers.nonmem.outputs import Output, plain_numbers
-from etaproof.readers.rounded_numbers import Printed, exact, printed
-from etaproof.readers.runs import LARGEST_RESULTS, Statistic, mismatch
-from etaproof.readers.tables import read_limited
+from etaproof.runs.rounded_numbers import Printed, exact, printed
+from etaproof.runs.run import Statistic
 
 # In the order of TYPE in a .shk file.
 _KINDS = {

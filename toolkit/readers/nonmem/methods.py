@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from etaproof.numerics.results import Definition
 from etaproof.readers.nonmem.control import Option, setting, switch
-from etaproof.readers.runs import Quantity
+from etaproof.runs.run import Quantity
 
 _TITLES = {
     "ITS": "ITERATIVE TWO STAGE",

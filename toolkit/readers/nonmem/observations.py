@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import sympy as sp
 
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.functions import is_supported
-from etaproof.derivations.prover.claim import Expression
 from etaproof.numerics.arithmetic.definitions import in_order
 from etaproof.numerics.model.continuous import ErrorModel, Normal
 from etaproof.numerics.model.endpoints import Endpoint, Likelihood
 from etaproof.numerics.model.residuals import SharedErrors
-from etaproof.readers.expressions import as_number
+from etaproof.readers.code.expressions import as_number
 from etaproof.readers.nonmem.code import Code
 from etaproof.readers.nonmem.methods import Method
 from etaproof.readers.nonmem.parameters import block_sizes

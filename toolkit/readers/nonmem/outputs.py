@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from etaproof.derivations.errors import InputError
+from etaproof.readers.files import LARGEST_RESULTS, read_limited
 from etaproof.readers.nonmem.parameters import Parameters
-from etaproof.readers.rounded_numbers import Printed, printed, symmetric
-from etaproof.readers.runs import LARGEST_RESULTS, Etas
-from etaproof.readers.tables import read_limited
+from etaproof.runs.rounded_numbers import Printed, printed, symmetric
+from etaproof.runs.run import Etas
 
 _FINAL = -1_000_000_000
 _TITLE = re.compile(r"^ *TABLE NO\. *([0-9]{1,9})[: ]*(.*)$", re.MULTILINE)

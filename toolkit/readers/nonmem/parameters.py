@@ -11,7 +11,7 @@ import numpy as np
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Floats
 from etaproof.readers.nonmem.control import Option, Problem, Record, flat
-from etaproof.readers.rounded_numbers import Printed, exact
+from etaproof.runs.rounded_numbers import Printed, exact
 
 _NUMBER = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[ED][+-]?[0-9]+)?|[+-]?INF\w*)(.*)")
 _MOST_VALUES = 5000

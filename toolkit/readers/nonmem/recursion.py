@@ -10,14 +10,14 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.definitions import reached_from
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.calls import AT_RECORD
 from etaproof.numerics.model.expressions import TIME
+from etaproof.readers.files import Unsupported
 from etaproof.readers.nonmem.code import Code, column
-from etaproof.readers.runs import Unsupported
 
 _MOST_PASSES = 30
 Carried = dict[Expression, Expression]

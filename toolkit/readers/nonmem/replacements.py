@@ -1,13 +1,18 @@
 """$ABBREVIATED REPLACE, and the labels that stand for numbers in code."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
-from etaproof.readers.expressions import LONGEST
-from etaproof.readers.nonmem.control import Problem, Record, flat, unquoted
+from etaproof.derivations.errors import InputError
+from etaproof.readers.code.expressions import LONGEST
+from etaproof.readers.nonmem.control import CODE, Problem, Record, flat, unquoted
 from etaproof.readers.nonmem.parameters import labels
 
 _SUBSCRIPTED = re.compile(r"(THETA|ETA|EPS|ERR|A|DADT|A_0)\((.*)\)")
+_ETA = re.compile(r"\bETA\([0-9]+\)")
+_ASSIGNMENT = re.compile(r"(?:^|\)) *([A-Z]\w*) *=(?!=)(.*)")
 _RANGE = re.compile(r"([0-9]{1,3})(?:(?:TO|:)([0-9]{1,3})(?:BY-?([1-9][0-9]?))?)?")
 
 
@@ -45,6 +50,25 @@ class Replacements:
             )
             if left not in ("COMRES", "COMSAV", "DERIV1", "DERIV2", "DES"):
                 self.pairs |= _expanded(record, left, right, columns)
+
+
+def eta_labels(problem: Problem) -> dict[str, str]:
+    """A name for each eta that has one: its label, or else the variable that it first enters."""
+    found, copies = dict[str, str](), dict[str, str]()
+    with suppress(InputError):  # where it matters, the model's translation says what is wrong
+        replaced = Replacements(problem, (), {})
+        for label, eta in replaced.pairs.items():
+            if _ETA.fullmatch(eta):
+                found.setdefault(eta, label.removeprefix("ETA(").removesuffix(")"))
+        lines = (line for name in CODE for r in problem.all(name) for _, line in r.lines)
+        for own in filter(
+            None, (_ASSIGNMENT.search(line.upper().replace("\t", " ")) for line in lines)
+        ):
+            for eta in _ETA.findall(formula := own[2].replace(" ", "")) if own[1] != "Y" else ():
+                (copies if eta == formula else found).setdefault(eta, own[1])
+    found = copies | found
+    shared = Counter(found.values())
+    return {eta: name if shared[name] == 1 else f"{name}: {eta}" for eta, name in found.items()}
 
 
 def _anchored(left: str) -> re.Pattern[str]:

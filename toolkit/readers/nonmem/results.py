@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Flags
+from etaproof.readers.files import Unsupported, mismatch
 from etaproof.readers.nonmem import events
 from etaproof.readers.nonmem.control import Option, Problem, setting, switch
 from etaproof.readers.nonmem.dataset import RESERVED, Dataset, data_file, read_dataset
@@ -18,20 +18,24 @@ from etaproof.readers.nonmem.listing import Section, shrinkage_table
 from etaproof.readers.nonmem.methods import Method, method_of
 from etaproof.readers.nonmem.outputs import Output, read_outputs
 from etaproof.readers.nonmem.parameters import Parameters
+from etaproof.readers.nonmem.replacements import eta_labels
 from etaproof.readers.nonmem.translation import fits_of, typical_values
-from etaproof.readers.rounded_numbers import Printed
-from etaproof.readers.runs import Etas, Run, Statistic, Step, Unsupported, distinct, mismatch
+from etaproof.runs.rounded_numbers import Printed
+from etaproof.runs.run import (
+    Discrepancies,
+    Estimator,
+    Etas,
+    Run,
+    Statistic,
+    Step,
+    Summaries,
+    distinct,
+)
 
-_CONVENTIONS = {
-    "7.2": "7.2",
-    "7.3": "7.3",
-    "7.4": "7.4",
-    "7.5.0": "7.5.0",
-    "7.5.1": "7.5.1",
-    "7.6.0": "7.6",
-}
+_CONVENTIONS = {key: key for key in ("7.2", "7.3", "7.4", "7.5.0", "7.5.1")} | {"7.6.0": "7.6"}
 # The summaries come from the estimation's last pass, and the .phi from a pass of its own.
 _DRIFT = 1e-5
+_OBJECTIVE_DRIFT = 1e-4  # a subject's, between those passes, which agree as far as the search does
 
 
 def read_nonmem(path: Path, data: Path | None = None) -> Run:
@@ -76,15 +80,9 @@ class _Reader:
             notes.append(
                 f"The code in {files.control.name} is not the code that the listing shows was run."
             )
+            other = f"{files.control} is not the model that {files.copied[0].path} shows was run"
             steps = [
-                replace(
-                    step,
-                    suspicion=(
-                        f"{files.control} is not the model that {files.copied[0].path} shows was "
-                        "run"
-                    ),
-                )
-                for step in steps
+                replace(s, discrepancies=replace(s.discrepancies, model_code=other)) for s in steps
             ]
         if not listing:
             notes.append(
@@ -95,14 +93,8 @@ class _Reader:
         read = [files.control, listing.path if listing else None, *self.paths.values()]
         read += [dataset.path for dataset in self.datasets.values()]
         name = str(files.control or files.given)
-        return Run(
-            name,
-            f"NONMEM {version}".strip(),
-            keys,
-            steps,
-            list(dict.fromkeys(filter(None, read))),
-            notes,
-        )
+        known = list(dict.fromkeys(filter(None, read)))
+        return Run(name, f"NONMEM {version}".strip(), keys, steps, known, notes)
 
     def _step(self, phi: Output) -> Step:
         if phi.number not in self.estimates:
@@ -133,31 +125,36 @@ class _Reader:
         assert values.cov
         assert values.objective
         is_zero = method.is_first_order and not values.eta.value.any()
+        only_informed = setting(options, "ETASTYPE", 5) == "1"
+        is_plain_sum = method.quantity == "mode" and not has_prior and not method.obstacle
+        has_constants = any(setting(options, k, 6) for k in ("LNTWOPI", "OLNTWOPI"))
+        has_total = problem and is_plain_sum and not has_constants
         step = Step(
-            title or "an estimation step without a title",
+            Estimator(
+                title or "an estimation step without a title",
+                "none" if is_zero else method.quantity,
+                [method.definition],
+                method.is_first_order,
+                method.samples,
+            ),
             phi.path.name,
-            "none" if is_zero else method.quantity,
             distinct([f"{value:.15g}" for value in phi.column("ID").value]),
             [f"ETA({k + 1})" for k in range(d)],
             parameters.omega,
             values,
-            [] if is_zero else self._sized(statistics, d, phi),
             submodels,
             observed=np.asarray(values.cov.value.any(axis=(1, 2)) | (values.objective.value != 0)),
-            definitions=[method.definition],
-            is_first_order=method.is_first_order,
-            samples=method.samples,
-            drift=_DRIFT,
-            only_informed=setting(options, "ETASTYPE", 5) == "1",
+            labels=eta_labels(problem) if problem else {},
+            summaries=Summaries(
+                [] if is_zero else self._sized(statistics, d, phi),
+                eta_drift=_DRIFT,
+                only_informed=only_informed,
+                unknown_rule=_unknown_rule(title, only_informed, problem, options),
+            ),
+            discrepancies=Discrepancies(
+                total_objective=_wrong_total(values.objective, total, ext, phi) if has_total else ""
+            ),
         )
-        step = replace(step, doubt=_doubt(step, problem, options))
-        is_plain_sum = method.quantity == "mode" and not has_prior and not method.obstacle
-        if (
-            problem
-            and is_plain_sum
-            and not any(setting(options, k, 6) for k in ("LNTWOPI", "OLNTWOPI"))
-        ):
-            step = _with_total(step, total, ext, phi)
         if not phi.labels[-1].startswith("OBJ"):
             note = f"{phi.labels[-1]} belongs to the sampler's own path, and is not compared."
             step = replace(step, values=replace(values, objective=None), notes=[note])
@@ -231,7 +228,7 @@ class _Reader:
         method: Method,
         section: Section | None,
     ) -> Step:
-        data, changes, index = None, dict[str, Any](), phi.counter("Problem", 1) - 1
+        data, index = None, phi.counter("Problem", 1) - 1
         try:
             if problem is None:
                 raise Unsupported("the control stream is not there")
@@ -245,51 +242,46 @@ class _Reader:
                 not problem.all("PRED"),
                 section.counts.get("observations") if section else None,
             )
-            changes = _matched(step, phi, data, observed, section)
+            step = _matched(step, phi, data, observed, section)
             try:
-                changes["fits"] = fits_of(problem, parameters, data, method, observed)
+                step = replace(step, fits=fits_of(problem, parameters, data, method, observed))
             except InputError as error:
                 raise Unsupported(str(error)) from None
-            if step.submodels and len(step.submodels) != len(changes["fits"]):
+            if step.submodels and len(step.submodels) != len(step.fits):
                 raise phi.error(
                     f"the .phm file has {len(step.submodels)} submodels, and {problem.path} has not"
                 )
         except Unsupported as error:
-            changes["obstacle"] = str(error)
-        step = replace(step, **changes)
+            step = replace(step, why_no_fits=str(error))
         return _less_typical(step, problem, parameters, data) if phi.holds_phis else step
 
 
-def _doubt(step: Step, problem: Problem | None, options: Sequence[Option]) -> str:
+def _unknown_rule(
+    title: str, only_informed: bool, problem: Problem | None, options: Sequence[Option]
+) -> str:
     doubts = {
-        "ETASTYPE=1": step.only_informed,
+        "ETASTYPE=1": only_informed,
         "$LEVEL": problem and problem.all("LEVEL"),
         "ETASXI": problem and "ETASXI" in problem.code,
         "ETABARCHECK": switch([o for o in options if "ETABARC" in o.name], "ETABARCHECK"),
-        "a Bayesian step": "BAYES" in step.method.upper(),
+        "a Bayesian step": "BAYES" in title.upper(),
     }
     cause = next((cause for cause, holds in doubts.items() if holds), "")
     return cause and f"NONMEM's formula under {cause} is not established"
 
 
-def _with_total(step: Step, total: Printed, ext: Output, phi: Output) -> Step:
-    assert step.values.objective
-    parts = step.values.objective
-    # The sum is of another pass than the final one, so they agree only as far as the search does.
-    summed = Printed(
-        np.asarray(parts.value.sum()), np.asarray(parts.error.sum() + 1e-4 * len(parts.value))
-    )
-    problem = (
+def _wrong_total(parts: Printed, total: Printed, ext: Output, phi: Output) -> str:
+    error = parts.error.sum() + _OBJECTIVE_DRIFT * len(parts.value)
+    summed = Printed(np.asarray(parts.value.sum()), np.asarray(error))
+    return bool(summed.differs(total)) * (
         f"the objectives in {phi.path} add up to {summed.value:.8g}, and {ext.path} has "
-        f"{total.value:.8g}, "
-        "so one is cut short, changed or of another run"
+        f"{total.value:.8g}, so one is cut short, changed or of another run"
     )
-    return replace(step, mismatch=problem) if summed.differs(total) else step
 
 
 def _matched(
     step: Step, phi: Output, data: Dataset, observed: Flags, section: Section | None
-) -> dict[str, Any]:
+) -> Step:
     """NONMEM pairs the subjects of the dataset with the rows of the .phi by position."""
     counts = {
         "records": len(observed),
@@ -313,41 +305,37 @@ def _matched(
         for name, values in data.columns.items()
         if name not in RESERVED and (values == values[data.first][subject])[observed].all()
     }
-    return {
-        "ids": ids,
-        "observed": np.bincount(subject, observed) > 0,
-        "covariates": constant,
-        "conflicts": {
-            i: f"the order differs: {phi.path.name} has subject {step.ids[i]} in this one's place"
-            for i in np.flatnonzero(np.abs(own - theirs) >= 1).tolist()
-        },
+    misplaced = {
+        i: f"the order differs: {phi.path.name} has subject {step.ids[i]} in this one's place"
+        for i in np.flatnonzero(np.abs(own - theirs) >= 1).tolist()
     }
+    step = replace(step, discrepancies=replace(step.discrepancies, subjects=misplaced))
+    return replace(step, ids=ids, observed=np.bincount(subject, observed) > 0, covariates=constant)
 
 
 def _less_typical(
     step: Step, problem: Problem | None, parameters: Parameters, data: Dataset | None
 ) -> Step:
     """η = PHI − MU."""
-    parts, changes = list(step.submodels or [step.values]), dict[str, Any]()
+    parts = list(step.submodels or [step.values])
     try:
         if problem is None or (problem.all("MIX") and not step.submodels):
             raise Unsupported("the control stream or the .phm file is not there")
         means = [typical_values(problem, parameters, data, k + 1) for k in range(len(parts))]
-        if step.obstacle and '"' in problem.code:
-            changes["doubt"] = step.doubt or "verbatim code may change the MUs"
+        if step.why_no_fits and '"' in problem.code:
+            rule = step.summaries.unknown_rule or "verbatim code may change the MUs"
+            step = replace(step, summaries=replace(step.summaries, unknown_rule=rule))
     except Unsupported as error:
         means = [Printed(np.full(1, np.nan), np.zeros(1))] * len(parts)
-        changes = {"fits": [], "obstacle": f"PHI cannot be turned into etas: {error}"}
+        step = replace(step, fits=[], why_no_fits=f"PHI cannot be turned into etas: {error}")
 
     def less(etas: Etas, mu: Printed) -> Etas:
         eta = np.where(step.counted[:, None], etas.eta.value - mu.value, 0)
         return replace(etas, eta=Printed(eta, etas.eta.error), shared_error=mu.error)
 
     if not step.submodels:
-        return replace(step, values=less(step.values, means[0]), **changes)
+        return replace(step, values=less(step.values, means[0]))
     weights = np.array([part.probability.value[:, None] for part in parts if part.probability])
     each = np.array([[mu.value, mu.error] for mu in means]).swapaxes(0, 1)
     pooled = Printed(*(weights * each).sum(axis=1))
-    return replace(
-        step, values=less(step.values, pooled), submodels=list(map(less, parts, means)), **changes
-    )
+    return replace(step, values=less(step.values, pooled), submodels=list(map(less, parts, means)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sympy as sp
 
-from etaproof.derivations.prover.claim import Expression
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.arithmetic.definitions import substituted
 from etaproof.numerics.arithmetic.evaluator import Formulas
 from etaproof.numerics.inference.evaluate_at import at_observations, deviances_at
@@ -19,6 +19,7 @@ from etaproof.numerics.model.dataset import STARTS_STEADY, records_of
 from etaproof.numerics.model.expressions import expressions_in
 from etaproof.numerics.model.model import Dosing, Model
 from etaproof.numerics.model.records import Records, starts
+from etaproof.readers.files import Unsupported
 from etaproof.readers.nonmem import events
 from etaproof.readers.nonmem.code import LONGEST_LOOP, Code, amount, column, eta
 from etaproof.readers.nonmem.control import Problem
@@ -35,14 +36,15 @@ from etaproof.readers.nonmem.recursion import (
     settle_unassigned,
 )
 from etaproof.readers.nonmem.replacements import Replacements
-from etaproof.readers.rounded_numbers import Printed
-from etaproof.readers.runs import Fit, Unsupported, usable
+from etaproof.runs.rounded_numbers import Printed
+from etaproof.runs.run import Fit, usable
 
 _UNREAD = ("LEVEL", "AESINITIAL", "THETAI", "THETAR", "TTDF", "INCLUDE")
 _DOSING = {"lag": "ALAG", "bioavailability": "F", "rate": "R", "duration": "D"}
 _MOST_SUBMODELS = 50
 _LENGTHS = (4, 8, 16, 32, 64, 128, LONGEST_LOOP)
 """To which loops and arrays are written out, until one is enough for the data."""
+_NO_EFFECT = 1e-6  # a relative change in a deviance that the solver itself can make
 
 
 def _code(
@@ -320,7 +322,9 @@ def _with_doubts(code: Code, fit: Fit, data: Dataset, method: Method) -> Records
     if calls.carried:
         other = replace(model, calls=replace(calls, first_values=dict.fromkeys(calls.carried, 0.7)))
         own, changed = (_deviances(each, records, 0.1) for each in (model, other))
-        differs = ~np.isclose(own, changed, rtol=1e-6, equal_nan=True) & (np.arange(len(own)) > 0)
+        differs = ~np.isclose(own, changed, rtol=_NO_EFFECT, equal_nan=True) & (
+            np.arange(len(own)) > 0
+        )
         records = records.doubting(
             differs[records.subject],
             "a variable is read before the subject's records set it, and NONMEM then has the "

@@ -1,0 +1,1 @@
+"""Individual fits and simulations, from a model and its data."""

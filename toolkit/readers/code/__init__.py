@@ -1,0 +1,1 @@
+"""Formulas and assignments, as each modelling language has them."""

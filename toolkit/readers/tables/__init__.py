@@ -1,0 +1,1 @@
+"""Delimited text: datasets, and tables of results."""

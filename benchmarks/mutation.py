@@ -82,7 +82,7 @@ GROUPS = {
     ),
     "elimination": Group("numerics/gaussian", ("elimination",), GAUSSIAN_TESTS, COMPILING_TESTS),
     "judging": Group(
-        "conformance", ("judging", "report"), ("toolkit/conformance/test_judging.py",)
+        "conformance", ("judging", "outcome"), ("toolkit/conformance/test_judging.py",)
     ),
 }
 

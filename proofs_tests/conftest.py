@@ -1,5 +1,3 @@
-import html
-import json
 import shutil
 import subprocess
 import sys
@@ -54,27 +52,39 @@ def cli(tmp_path):
 
     def run(*words, cwd=tmp_path):
         command = [sys.executable, "-m", "etaproof", *map(str, words)]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=120)
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, timeout=120)
         assert "Traceback" not in done.stderr
         return done
 
     return run
 
 
-@pytest.fixture
-def browser(tmp_path):
-    """Loads a page in Chromium, and gives the value of a JavaScript expression there."""
+@pytest.fixture(scope="module")
+def chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
 
-    def evaluated(page, expression):
-        shown = f"document.body.textContent = '@@' + JSON.stringify({expression}) + '@@'"
-        path = tmp_path / "probed.html"
-        path.write_text(f"{page}<script>addEventListener('load', () => {{ {shown} }})</script>")
-        options = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"]
-        options += ["--disable-background-networking", "--window-size=1000,800", "--dump-dom"]
-        done = subprocess.run([program, *options, path], capture_output=True, text=True, timeout=90)
-        return json.loads(html.unescape(done.stdout.split("@@")[1]))
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=program, args=["--disable-background-networking"]
+        )
 
-    return evaluated
+
+@pytest.fixture
+def browser(chromium):
+    """Opens a file in Chromium. The test fails if a script breaks, or asks for the network."""
+    context, problems = chromium.new_context(), []
+    context.on("weberror", problems.append)
+    context.on("console", lambda line: line.type == "error" and problems.append(line.text))
+    context.on("request", lambda own: own.url.startswith("http") and problems.append(own.url))
+
+    def opened(path):
+        page = context.new_page()
+        page.goto(path.as_uri())
+        return page
+
+    yield opened
+    context.close()
+    assert problems == []

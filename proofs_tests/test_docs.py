@@ -23,7 +23,7 @@ def blocks(language):
         pytest.param(block, id=f"{page.name}-{number}")
         for page in PAGES
         for number, block in enumerate(
-            re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+            re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)
         )
     ]
 
@@ -49,11 +49,16 @@ def test_commands(block, cli, tmp_path):
 
 @pytest.mark.parametrize("block", blocks("toml"))
 def test_model_text_is_from_an_example(block):
-    assert any(block in path.read_text() for path in ROOT.glob("examples/*.toml"))
+    assert any(block in path.read_text("utf-8") for path in ROOT.glob("examples/*.toml"))
 
 
 def test_the_listed_functions_are_those_of_model_files():
-    table = (ROOT / "docs/models.md").read_text().split("| Kind | Functions |")[1].split("\n\n")[0]
+    table = (
+        (ROOT / "docs/models.md")
+        .read_text("utf-8")
+        .split("| Kind | Functions |")[1]
+        .split("\n\n")[0]
+    )
     assert set(re.findall(r"`(\w+)[`(]", table)) == set(NAMED["model file"])
 
 
@@ -67,18 +72,18 @@ def test_test_suites(block, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+    targets = re.findall(r"\]\(([\w./-]+)[#)]", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
 def test_every_known_tool_is_listed():
-    page = (ROOT / "docs/shrinkage.md").read_text()
+    page = (ROOT / "docs/shrinkage.md").read_text("utf-8")
     assert all(f"`{key}`" in page for tool in TOOLS for key in tool.keys)
 
 
 def test_the_generated_pages_are_current():
     for name, text in runpy.run_path(ROOT / "docs/generate.py")["pages"]().items():
-        assert (ROOT / "docs" / name).read_text() == text, "run python docs/generate.py"
+        assert (ROOT / "docs" / name).read_text("utf-8") == text, "run python docs/generate.py"
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.ipynb")), ids=lambda path: path.name)

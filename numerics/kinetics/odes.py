@@ -26,7 +26,9 @@ from etaproof.numerics.kinetics.system import System
 from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.records import Indices
 
-_EXPLICIT_STEPS, _MOST_STEPS, _LONGEST_WAIT = 25, 10_000, 31
+_MOST_STEPS, _LONGEST_WAIT = 10_000, 31
+_EXPLICIT_STEPS, _EXPLICIT_STEPS_NEAR_PULSES = 60, 25
+"""Beyond these, VODE takes over. DOP853's long steps can misjudge the foot of a pulse."""
 _EXPLICIT_NUMBERS, _IMPLICIT_NUMBERS = 40_000, 600
 """Of the states and derivatives that share their steps. More spare Python; fewer spare steps."""
 _DEEP_FLOOR, _TIGHT_FLOOR, _LOOSE_FLOOR = 1e-30, 1e-6, 1e-2
@@ -347,7 +349,8 @@ class _Batch:
             atol=self.absolute,
             first_step=min(longest, 4 * self.accuracy ** (1 / 8) / max(speed, 1e-9)),
         )
-        for _ in range(_EXPLICIT_STEPS):
+        has_pulses = self.problem.odes.flattening
+        for _ in range(_EXPLICIT_STEPS_NEAR_PULSES if has_pulses else _EXPLICIT_STEPS):
             solver.step()
             if solver.status != "running":
                 break

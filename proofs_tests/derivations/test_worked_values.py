@@ -125,7 +125,7 @@ def test_there_are_89():
 
 
 def test_they_are_the_figures_of_the_texts_and_agree_with_their_exact_forms(shared):
-    listed = json.loads((shared / "background" / "worked-values.json").read_text())["values"]
+    listed = json.loads((shared / "background" / "worked-values.json").read_text("utf-8"))["values"]
     assert {(entry["text"], entry["id"]): entry["printed"] for entry in listed} == PRINTED
     for entry in listed:
         exact = computed()[entry["text"], entry["id"]][0]

@@ -103,7 +103,7 @@ def write_run(
 
 def change_cell(path, line, position, change, mark=None):
     """`line` and `position` count from 0. The new number keeps six digits."""
-    lines = path.read_text().split("\n")
+    lines = path.read_text("utf-8").split("\n")
     cells = lines[line].split(mark)
     cells[position] = f"{change(float(cells[position])):.5E}"
     lines[line] = (mark or " ").join(cells)
@@ -111,7 +111,7 @@ def change_cell(path, line, position, change, mark=None):
 
 
 def replace_in(path, old, new):
-    text = path.read_text()
+    text = path.read_text("utf-8")
     assert old in text
     path.write_text(text.replace(old, new))
 

@@ -24,7 +24,7 @@ TOLERANCE = (
 DERIVATIONS = (summaries.conventions, likelihood.expected_information)
 
 
-def audit_evidence(audit: Findings, repeat: str) -> Facts:
+def audit_evidence(audit: Findings, repeat: str = "") -> Facts:
     return {
         "schema_version": SCHEMA_VERSION,
         "verdict": audit.verdict,

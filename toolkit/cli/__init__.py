@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -55,6 +56,7 @@ def _options(
 def main() -> None:
     # SymPy makes millions of small objects and few cycles; collecting less often saves a tenth.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # nor are they worth collecting on the way out
     for stream in (sys.stdout, sys.stderr):  # Windows would redirect in a code page without Greek
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     app(prog_name="etaproof")

@@ -7,7 +7,6 @@ from etaproof.conformance import evidence
 from etaproof.conformance.faults.diagnosis import Cause
 from etaproof.conformance.outcome import Outcome
 from etaproof.documents.blocks import (
-    Aside,
     Block,
     Cell,
     Code,
@@ -29,8 +28,11 @@ class Report(Outcome, Presented):
         return evidence.evidence(self)
 
     def document(self) -> Document:
-        title = f"{self.source.name} against the {self.contract.name} contract"
-        return Document(title, list(_summary(self)), self.verdict, partial(_details, self))
+        return Document(_title(self), list(_summary(self)), self.verdict, partial(_details, self))
+
+
+def _title(report: Outcome) -> str:
+    return f"{report.source.name} against the {report.contract.name} contract"
 
 
 def _summary(report: Outcome) -> Iterator[Block]:
@@ -40,17 +42,8 @@ def _summary(report: Outcome) -> Iterator[Block]:
         detail = "" if finding.verdict == Verdict.PASS else f": {finding.detail.splitlines()[0]}"
         source = Link(name := own.derivation().name, name) if own.derivation else ""
         rows.append([finding.verdict, own.name, own.statement + detail, source])
-    yield Table(
-        [
-            [
-                "",
-                "Requirement",
-                f"Of {report.source.name}, with seed {report.settings.seed}",
-                "Derivation",
-            ],
-            *rows,
-        ]
-    )
+    yield Lines([f"{_title(report)}, seed {report.settings.seed}"])
+    yield Table([["", "Requirement", "What it asks", "Derivation"], *rows])
     if ordinary := report.digits:
         rows = [["the ordinary range", *(f"{value:.1f}" for value in ordinary.values())]]
         for family in (
@@ -69,7 +62,7 @@ def _summary(report: Outcome) -> Iterator[Block]:
         title, *lines = evidence.counterexample_lines(report.counterexample)
         yield from (
             Heading(3, title.rstrip(":")),
-            Code("\n".join(line.removeprefix("  ") for line in lines)),
+            Code("\n".join(lines)),
         )
     yield from _causes("Cause", report.explanations)
     notes = [evidence.unexplained(report), *report.notes]
@@ -88,7 +81,7 @@ def _causes(heading: str, causes: Sequence[Cause]) -> Iterator[Block]:
     yield from [Heading(3, heading)] * bool(causes)
     for cause in causes:
         yield Code(f"{cause.fault.name}: {cause.evidence}")
-        yield Aside(f"{cause.fault.explanation} Fix: {cause.fault.fix}")
+        yield Lines([cause.fault.explanation, f"Fix: {cause.fault.fix}"])
 
 
 def _details(report: Outcome) -> Iterator[Block]:

@@ -1,6 +1,5 @@
 """A check's outcome as JSON and as JUnit XML."""
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from xml.etree import ElementTree
 
@@ -131,15 +130,15 @@ def counterexample_lines(example: Counterexample) -> Iterator[str]:
             places = int(np.clip(trial.digits(name) + 4, 6, 17))
             for label, values in (("expected", example.expected), ("observed", example.observed)):
                 if name in values:
-                    yield f"  {label} {name} = {_number(values[name], places)}"
+                    yield f"{label} {name} = {_number(values[name], places)}"
             if name in trial.wrong:
-                yield f"  tolerance {trial.allowed(name)[trial.wrong_entries(name)].max():.1e}"
+                yield f"tolerance {trial.allowed(name)[trial.wrong_entries(name)].max():.1e}"
     if trial.problem == "no refusal":
-        yield "  expected NaN or an error: there is no right number"
+        yield "expected NaN or an error: there is no right number"
     if trial.answer.detail:
-        yield textwrap.indent(trial.answer.detail, "  ")
+        yield trial.answer.detail
     if trial.answer.modified:
-        yield f"  changed its argument {' and '.join(trial.answer.modified)}"
+        yield f"changed its argument {' and '.join(trial.answer.modified)}"
     if example.reproduce:
         yield from ("To reproduce:", f"  {example.reproduce}")
 
@@ -154,7 +153,7 @@ def _number(value: object, places: int) -> str:
 def _arguments(values: Mapping[str, Floats]) -> Iterator[str]:
     for name, value in values.items():
         shown = _number(value, 15) if value.size <= _MOST_SHOWN else f"{value.size} numbers"
-        yield f"  {name} = {shown}"
+        yield f"{name} = {shown}"
 
 
 def tolerance_text(report: Outcome) -> str:

@@ -101,11 +101,11 @@ def name_points(
             linecolor=RED,
             linewidth=0.6,
             margin=0.015,
-            min_distance=0.06,
+            min_distance=0.04,
             max_distance=0.6,
             nbr_candidates=400,
             avoid_label_lines_overlap=True,
-            transform=panel.transData,  # or it draws the whole figure first
+            avoid_crossing_label_lines=True,
             path_effects=[withStroke(linewidth=2, foreground="white")],
         )
 

@@ -16,7 +16,7 @@ from etaproof.documents.plain import number
 from etaproof.documents.proofs import derivations
 
 _MOST_PAIRS, _MOST_ROWS, _MOST_COVARIATES, _MOST_LABELS = 6, 15, 4, 12
-_ROWS_A_PAGE, _FITS_A_PAGE, _ETAS_ACROSS = 33, 12, 4
+_ROWS_A_PAGE, _FITS_A_PAGE, _ETAS_ACROSS = 33, 12, 3
 _DERIVATIONS = (
     matrix.ebe_covariance,
     matrix.ebe_correlation,

@@ -125,15 +125,15 @@ def pair(found: Findings, first: str | int = 0, second: str | int = 1) -> Figure
             panel.plot(
                 *_ellipse(0, study.omega[square], 0.95).T, "--", color=GREY, lw=1, label=label
             )
-    rank = np.argsort(np.argsort(own.without)).astype(float) + 1
-    dots(axes[-1], rank, own.without, BLUE)
+    order = np.arange(1.0, len(x) + 1)
+    dots(axes[-1], order, own.without, BLUE)
     axes[-1].axhline(np.nan_to_num(own.observed), color=GREY, linewidth=0.8)
     axes[-1].set_title("r without each subject\nin turn; the line is with all")
-    axes[-1].set(xlabel="subjects, ranked by that r", ylabel="correlation r")
+    axes[-1].set(xlabel="subjects, in the data's order", ylabel="correlation r")
     axes[-1].margins(0.12)
     axes[-1].locator_params("x", integer=True)
     name_points(axes[0], x, y, own.influential, study.ids, "moves r most")
-    name_points(axes[-1], rank, own.without, own.influential, study.ids, "moves r most")
+    name_points(axes[-1], order, own.without, own.influential, study.ids, "moves r most")
     legend(figure, axes)
     return figure
 
@@ -178,7 +178,7 @@ def support(found: Findings) -> Figure:
         dots(panel, x, y, BLUE, "subject")
         ends = [[c.weak, c.strong] for c in found.contrasts if c.eta == j]
         for rows in ends:
-            panel.plot(x[rows], y[rows], color=ORANGE, linewidth=1.2, zorder=1)
+            panel.plot(x[rows], y[rows], color="#BFDCEC", linewidth=2, zorder=0.5)
         panel.set_title(
             "" if own.informative is None else f"{own.informative:,} of {len(x):,} informative"
         )

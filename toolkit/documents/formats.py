@@ -79,10 +79,11 @@ def _aligned(table: Table) -> list[str]:
 
 def _widths(table: Table) -> list[int]:
     """In characters, allowing for headings and long cells to be broken."""
-    return [
-        2 + min(max(map(len, [*header.split(), *cells, "  "])), 45)
-        for header, *cells in table.columns
-    ]
+
+    def width(text: str) -> int:
+        return min(len(text) + sum(map(str.isupper, text)) // 2, 36) + 2
+
+    return [max(map(width, [*header.split(), *cells, " "])) for header, *cells in table.columns]
 
 
 def _escaped(text: str) -> str:
@@ -184,7 +185,7 @@ def _latex_table(table: Table) -> str:
         for width, is_right in zip(widths, table.flush_right, strict=True)
     )
     header, *body = (" & ".join(map(cell, row)) + r" \\" for row in table.rows)
-    size = r"\small" if sum(widths) < _WIDTH else r"\scriptsize"
+    size = r"\small" if sum(widths) < _WIDTH - 10 else r"\scriptsize"
     head = [header, r"\hline\endhead"] * any(table.rows[0])
     return "\n".join(
         [rf"{{{size}\begin{{longtable}}[l]{{{columns}}}", *head, *body, r"\end{longtable}}"]

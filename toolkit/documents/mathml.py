@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import distribution
 from importlib.resources import files
 from xml.etree.ElementTree import Element, fromstring, tostring
@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, fromstring, tostring
 # Where a line may be broken, the best places first: between equations, before a relation, before
 # a term, and between factors. A space is named by its width.
 _BREAKS = ({"2em"}, set("=≈<>≤≥"), set("+−"), {"×", "0.167em"})
+_LONGEST_BRACKET = 40  # characters
 _ITALICS = [0x210E, *range(0x1D434, 0x1D468), *range(0x1D6E2, 0x1D71C)]  # a browser's for a letter
 
 
@@ -24,8 +25,25 @@ def mathml(latex: str, *, is_inline: bool = False) -> str:
         if node.tag == "mover":
             node[-1].text = "\N{MODIFIER LETTER CIRCUMFLEX ACCENT}"
     if not is_inline:
-        root[:] = [_breakable(root[0][:], _BREAKS)]
+        root[:] = [_breakable(_unbracketed(root[0]), _BREAKS)]
     return tostring(root, encoding="unicode")
+
+
+def _unbracketed(nodes: Iterable[Element]) -> list[Element]:
+    """Brackets that grow hold their content on one line, so long ones get a fixed size."""
+    found = []
+    for node in nodes:
+        row = node[0] if node.tag in ("msub", "msup") else node
+        is_long = len("".join(row.itertext())) > _LONGEST_BRACKET
+        if not (is_long and row.tag == "mrow" and row[0].get("fence")):
+            found.append(node)
+            continue
+        first, *inner, last = row
+        size = f"{1.3 * max([2, *map(len, row.iter('mtable'))]):.1f}em"
+        first.attrib = last.attrib = {"minsize": size, "maxsize": size}
+        node[0] = last  # which takes the subscript or the exponent
+        found += [first, *_unbracketed(inner), last if row is node else node]
+    return found
 
 
 def _breakable(nodes: Sequence[Element], breaks: Sequence[set[str]]) -> Element:

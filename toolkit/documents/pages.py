@@ -2,13 +2,14 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 
 import jinja2
 
 from etaproof.derivations.verdicts import AnyVerdict
-from etaproof.documents.blocks import Block, Table, sections
+from etaproof.documents.blocks import Block, Table, sections, text_of
 from etaproof.documents.formats import picture_inline
 from etaproof.documents.mathml import math_style, mathml
 from etaproof.documents.plain import printable
@@ -24,6 +25,7 @@ def render(package: str, template: str, **facts: object) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"mathml": mathml, "inline": picture_inline}
+    templates.filters["has_long_word"] = lambda cell: re.search(r"\S{18}", text_of(cell))
     templates.filters["kind"] = lambda own: (
         "Verdict" if isinstance(own, AnyVerdict) else type(own).__name__
     )

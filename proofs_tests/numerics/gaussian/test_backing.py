@@ -26,5 +26,5 @@ def test_the_oracle_knows_exactly_the_public_numeric_functions():
 def test_each_is_tested_against_results_that_are_proved_with_the_rest(name):
     proved = {builder for builders in TOPICS.values() for builder in builders}
     assert set() < set(oracle.RESULTS_BEHIND[name]) <= proved
-    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    tests = "".join(path.read_text("utf-8") for path in Path(__file__).parent.glob("test_*.py"))
     assert f"oracle.{name}" in tests

@@ -51,7 +51,7 @@ def test_the_convention_is_named_and_held_against_the_version(tmp_path, version,
 )
 def test_a_wrong_printed_figure_is_the_only_fault(run, label):
     listing = run.with_suffix(".lst")
-    old = re.search(rf"\n {re.escape(label)}\S* +(\S+)", listing.read_text())
+    old = re.search(rf"\n {re.escape(label)}\S* +(\S+)", listing.read_text("utf-8"))
     replace_in(listing, old[0], old[0].replace(old[1], f"{float(old[1]) * 1.003:.4E}"))
     found = audit(run)
     assert (
@@ -81,7 +81,7 @@ def test_sampled_means_are_allowed_their_sampling_error_and_no_more(tmp_path):
 
 @pytest.mark.parametrize("with_ids", [True, False])
 def test_two_subjects_in_each_others_places_are_located(run, with_ids):
-    lines = run.with_suffix(".phi").read_text().split("\n")
+    lines = run.with_suffix(".phi").read_text("utf-8").split("\n")
     kept = 0 if with_ids else 27
     lines[4], lines[9] = lines[4][:kept] + lines[9][kept:], lines[9][:kept] + lines[4][kept:]
     run.with_suffix(".phi").write_text("\n".join(lines))
@@ -124,7 +124,7 @@ def test_without_a_control_stream_the_listings_copy_serves(run):
 @pytest.mark.parametrize("name", ["run1.phi", "run1.ext", "run1.lst", "data.csv"])
 @pytest.mark.parametrize("share", [0, 0.3, 0.61, 0.9])
 def test_a_file_that_is_cut_short_is_named(run, name, share):
-    text = (path := run.with_name(name)).read_text()
+    text = (path := run.with_name(name)).read_text("utf-8")
     for cut in (int(len(text) * share), text.rfind("\n", 0, int(len(text) * share)) + 1):
         path.write_text(text[:cut])
         with pytest.raises(InputError, match=name):
@@ -146,7 +146,7 @@ def test_a_control_stream_changed_since_the_run_is_named(run):
 
 def test_a_killed_run_is_said_to_be(run):
     ext = run.with_suffix(".ext")
-    ext.write_text("\n".join(ext.read_text().split("\n")[:3]))
+    ext.write_text("\n".join(ext.read_text("utf-8").split("\n")[:3]))
     run.with_suffix(".phi").unlink()
     with pytest.raises(InputError, match=r"run1\.ext.*killed"):
         audit(run)
@@ -207,7 +207,7 @@ def test_omega_is_read_in_each_shape(tmp_path, omega):
 def test_the_command_gives_json_and_a_page_with_the_same_facts(cli, run, tmp_path):
     change_cell(run.with_suffix(".phi"), 5, 3, lambda x: x + 0.002)
     done = cli("audit", run, "--json", "--report", "page.html")
-    facts, page = json.loads(done.stdout), (tmp_path / "page.html").read_text()
+    facts, page = json.loads(done.stdout), (tmp_path / "page.html").read_text("utf-8")
     (table,) = facts["tables"]
     assert (done.returncode, facts["verdict"], facts["schema_version"]) == (1, "fault", 1)
     assert [s["id"] for s in table["subjects"] if s["verdict"] == "not-stationary"] == ["4"]
@@ -224,11 +224,9 @@ def test_several_runs_get_a_line_each_even_if_one_cannot_be_read(cli, tmp_path):
         write_run(tmp_path / name)
     (tmp_path / "b/run1.phi").write_text("")
     done = cli("audit", "a", "b", "c")
-    assert [line.split("  ")[0] for line in done.stdout.splitlines()] == [
-        "pass",
-        "not read",
-        "pass",
-    ]
+    first, _, *lines = done.stdout.splitlines()
+    assert first == "undecided: of 3 runs, 2 pass, 1 could not be read."
+    assert [line.split("  ")[0] for line in lines] == ["pass", "pass", "not read"]
     assert (done.returncode, "run1.phi is empty" in done.stderr) == (2, True)
 
 
@@ -236,19 +234,21 @@ def test_an_id_stays_text_in_the_page(cli, tmp_path):
     (tmp_path / "eta.csv").write_text("ID,eta\n<script>x</script>,0.1\n")
     (tmp_path / "omega.csv").write_text("eta\n0.5\n")
     assert cli("audit", ".", "--report", "page.html").returncode == 3
-    assert "<script>" not in (tmp_path / "page.html").read_text()
+    assert "<script>" not in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_the_manuals_lines_export_an_lme4_fit(rscript, root, tmp_path):
     rscript("lme4")
-    lines = re.findall(r"```r\n(.*?)```", (root / "docs/run-files.md").read_text(), re.DOTALL)
+    lines = re.findall(
+        r"```r\n(.*?)```", (root / "docs/run-files.md").read_text("utf-8"), re.DOTALL
+    )
     script = (
         f"library(lme4); fit <- lmer(Reaction ~ Days + (Days | Subject), sleepstudy)\n{lines[1]}"
     )
     subprocess.run(["Rscript", "-e", script], cwd=tmp_path, check=True, capture_output=True)
     (table,) = audit(tmp_path).tables
     assert (len(table.subjects), list(table.step.names)) == (18, ["(Intercept)", "Days"])
-    assert lines[0] in (root / "examples/theophylline.R").read_text()
+    assert lines[0] in (root / "examples/theophylline.R").read_text("utf-8")
 
 
 @pytest.mark.parametrize("title", ["First Order Conditional Estimation", "Importance Sampling"])

@@ -1,6 +1,7 @@
 """The runs in ../shared, as they are and with one thing changed."""
 
 import json
+import re
 import shutil
 from functools import cache
 
@@ -56,7 +57,7 @@ def test_modes_covariances_and_objectives_are_reproduced(runs, name):
 @pytest.mark.parametrize("name", [*FOCE[:-1], "infusion_saem_imp"])
 def test_every_expected_figure_is_read_and_reproduced(runs, name):
     expected, tables = (
-        json.loads((runs / "expected.json").read_text())[name],
+        json.loads((runs / "expected.json").read_text("utf-8"))[name],
         audit(runs / name).tables,
     )
     for key, values in expected.items():
@@ -64,7 +65,11 @@ def test_every_expected_figure_is_read_and_reproduced(runs, name):
         label = label.replace("PVAL", "P VAL.")
         table = tables[int(where[-1]) - 1 if where.startswith("table") else 0]
         submodel = int(where[-1]) if where.startswith("submodel") else None
-        figure = next(f for f in table.statistics if (f.name, f.submodel) == (label, submodel))
+        figure = next(
+            f
+            for f in table.statistics
+            if (f.statistic.name, f.statistic.submodel) == (label, submodel)
+        )
         assert (figure.verdict, figure.reported.tolist()) == ("pass", values)
         has_value = ~np.isnan(figure.recomputed) & (figure.reported != 1e-10)
         # The inputs are rounded too: Ω to six digits, and under PHI each MU's thetas.
@@ -74,7 +79,7 @@ def test_every_expected_figure_is_read_and_reproduced(runs, name):
 
 def test_the_figures_of_7_6_follow_from_its_files_with_a_listing_made_of_them(runs, tmp_path):
     shutil.copytree(runs / "theophylline_nm76", tmp_path, dirs_exist_ok=True)
-    expected = json.loads((runs / "expected.json").read_text())["theophylline_nm76"]
+    expected = json.loads((runs / "expected.json").read_text("utf-8"))["theophylline_nm76"]
     lines = [
         f" {k.replace('PVAL', 'P VAL.')}:   {' '.join(f'{x:.4E}' for x in v)}"
         for k, v in expected.items()
@@ -88,7 +93,7 @@ def test_the_figures_of_7_6_follow_from_its_files_with_a_listing_made_of_them(ru
 
 @pytest.mark.parametrize("name", WITHOUT_MODELS[:2])
 def test_monolix_shrinkage_is_reproduced_where_its_etas_are_there(runs, name):
-    expected = json.loads((runs / "expected.json").read_text())[name]
+    expected = json.loads((runs / "expected.json").read_text("utf-8"))[name]
     figures = {f.name: f for table in audit(runs / name).tables for f in table.statistics}
     assert figures.keys() == expected.keys() - {"parameters"}
     for label, figure in figures.items():
@@ -103,8 +108,8 @@ def test_monolix_shrinkage_is_reproduced_where_its_etas_are_there(runs, name):
 
 def test_one_fit_under_two_versions_shows_why_its_figures_differ(runs):
     old, new = (repr(audit(runs / name)) for name in FOCE[:2])
-    assert "→ sd, centred, n-1   47.13" in old
-    assert "→ sd, centred, n     47.58" in new
+    assert re.search("→ sd, centred, n-1 .* 47.13", old)
+    assert re.search("→ sd, centred, n .* 47.58", new)
     assert all(
         "47.13" in text and "47.58" in text and "NONMEM 7.5.1" in text for text in (old, new)
     )
@@ -136,7 +141,7 @@ def test_the_first_order_method_has_no_ebes_but_its_objectives_are_checked(runs)
 
 def test_nlmixr2_passes_with_a_model_file(runs, tmp_path):
     folder = runs / "nlmixr2_theophylline"
-    theta = dict(line.split(",") for line in (folder / "theta.csv").read_text().split()[1:])
+    theta = dict(line.split(",") for line in (folder / "theta.csv").read_text("utf-8").split()[1:])
     omega = np.genfromtxt(folder / "omega.csv", delimiter=",")[1:, 1:].diagonal()
     names = ("ka", "cl", "v")
     lines = [
@@ -155,10 +160,10 @@ def test_nlmixr2_passes_with_a_model_file(runs, tmp_path):
 def test_lme4_passes_with_a_model_file(runs, tmp_path, table):
     shutil.copytree(runs / "lme4_sleepstudy", tmp_path, dirs_exist_ok=True)
     data = tmp_path / "data.csv"
-    data.write_text(data.read_text().replace("Reaction", "DV").replace("Subject", "ID"))
+    data.write_text(data.read_text("utf-8").replace("Reaction", "DV").replace("Subject", "ID"))
     omega = np.genfromtxt(tmp_path / "omega.csv", delimiter=",")[1:, 1:]
     a, b = np.genfromtxt(tmp_path / "fixef.csv", delimiter=",")[1:, 1]
-    sigma = float((tmp_path / "sigma.csv").read_text().split()[1])
+    sigma = float((tmp_path / "sigma.csv").read_text("utf-8").split()[1])
     (tmp_path / "model.toml").write_text(
         f'format = 1\nprediction = "{a} + b0 + ({b} + b1) * Days"\n[omega]\nb0 = {omega[0, 0]}\n'
         f"b1 = {omega[1].tolist()}\n[error]\nadditive = {sigma**2}"

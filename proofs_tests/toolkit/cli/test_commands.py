@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from etaproof.documents import shell
+
 RIGHT = "def f(z, s2, omega2):\n    return omega2 / (omega2 + s2) * z\n"
 
 
@@ -14,7 +16,7 @@ def test_prove_lists_everything_and_shows_the_steps_of_what_is_named(cli):
     assert {result["verdict"] for result in facts["results"]} == {"proved", "refuted"}
     done = cli("prove", "ebe-covariance", "plug-in-is-average")
     assert done.returncode == 0
-    for words in ("cited: the covariance of Ax", "= Ω − C", "the left side is 5 exp(2/25)"):
+    for words in ("Cited: the covariance of Ax", "= Ω − C", "the left side is 5 exp(2/25)"):
         assert words in done.stdout
 
 
@@ -52,14 +54,22 @@ def test_the_exit_status_and_json_follow_the_verdict(cli, tmp_path, source, stat
     ]
 
 
+def pasted_code(line):
+    return (
+        line.partition("-c ")[2][1:-1].replace("''", "'")
+        if shell.IS_WINDOWS
+        else shlex.split(line)[2]
+    )
+
+
 def test_the_lines_to_paste_reproduce_the_counterexample_and_the_report(cli, tmp_path):
     (tmp_path / "it's.py").write_text(RIGHT.replace("omega2 /", "s2 /"))
     words = ["check", "scalar", "it's.py:f", "--json", "--report", "e.html", "--junit", "e.xml"]
     facts = json.loads(cli(*words).stdout)
-    assert shlex.split(facts["repeat"]) == ["etaproof", *words]
-    assert "weights-swapped" in (tmp_path / "e.html").read_text()
-    assert "weights-swapped" in (tmp_path / "e.xml").read_text()
-    pasted = [sys.executable, *shlex.split(facts["counterexample"]["reproduce"])[1:]]
+    assert facts["repeat"] == shell.command_line(["etaproof", *words[:4]])
+    assert "weights-swapped" in (tmp_path / "e.html").read_text("utf-8")
+    assert "weights-swapped" in (tmp_path / "e.xml").read_text("utf-8")
+    pasted = [sys.executable, "-c", pasted_code(facts["counterexample"]["reproduce"])]
     observed = float(subprocess.check_output(pasted, cwd=tmp_path))
     assert observed == facts["counterexample"]["observed"]["mean"]
 
@@ -77,8 +87,8 @@ def test_the_lines_to_paste_reproduce_the_counterexample_and_the_report(cli, tmp
         ("check scalar good.py:g", "no function named g"),
         ("check scalar broken.py:f", "SyntaxError"),
         ("check correlation good.py:f", "cannot take (x, y)"),
-        ("check scalar good.py:f --report good.py", "is an input"),
-        ("check scalar good:f --report good.py", "is an input"),
+        ("check scalar good.py:f --report good.py", "must end in .html"),
+        ("check scalar good:f --junit good.py", "must end in .xml"),
         ("check scalar good.py:f --report absent/e.html", "no folder absent"),
         ("check scalar --command absent", "cannot be started"),
         ("cases scalar -o .", "not an empty folder"),
@@ -92,7 +102,7 @@ def test_bad_input_gives_status_2_and_changes_nothing(cli, tmp_path, words, mess
     done = cli(*words.split())
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+    assert {path.name: path.read_text("utf-8") for path in tmp_path.iterdir()} == files
 
 
 def test_cases_then_grade(cli):

@@ -52,7 +52,7 @@ def test_the_r_adapter(checked, rscript):
 def test_jsonlites_default_digits_are_named(cli, root, rscript, tmp_path):
     rscript("jsonlite")
     (tmp_path / "a.R").write_text(
-        (root / "examples/adapter.R").read_text().replace("digits = NA, ", "")
+        (root / "examples/adapter.R").read_text("utf-8").replace("digits = NA, ", "")
     )
     assert (
         json.loads(cli("check", "posterior", "--command", "Rscript a.R", "--json").stdout)[

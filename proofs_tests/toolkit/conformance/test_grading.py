@@ -26,8 +26,8 @@ def sets(tmp_path_factory):
 
 def answered(folder, function, style="{!r}"):
     """The lines of the template, filled in from the files alone as a user would."""
-    cases = json.loads((folder / "cases.json").read_text())["cases"]
-    header, *rows = csv.reader((folder / "answers-template.csv").read_text().splitlines())
+    cases = json.loads((folder / "cases.json").read_text("utf-8"))["cases"]
+    header, *rows = csv.reader((folder / "answers-template.csv").read_text("utf-8").splitlines())
     results = {}
     for case in cases:
         try:
@@ -84,8 +84,10 @@ def test_certified_values_hold_30_digits_for_the_inputs_as_printed(sets):
 
 
 def test_the_flat_inputs_are_those_of_the_json(sets):
-    cases = {c["id"]: c for c in json.loads((sets / "linear" / "cases.json").read_text())["cases"]}
-    rows = list(csv.DictReader((sets / "linear" / "inputs.csv").read_text().splitlines()))
+    cases = {
+        c["id"]: c for c in json.loads((sets / "linear" / "cases.json").read_text("utf-8"))["cases"]
+    }
+    rows = list(csv.DictReader((sets / "linear" / "inputs.csv").read_text("utf-8").splitlines()))
     for row in rows:
         value = np.array(cases[row["case"]]["arguments"][row["argument"]])
         assert value[(int(row["row"]) - 1, int(row["column"]) - 1)[: value.ndim]] == float(
@@ -203,7 +205,7 @@ def test_a_file_as_people_save_it_gives_the_same_result(graded, scalar_lines, sa
 @pytest.mark.parametrize(
     ("save", "message"),
     [
-        (lambda lines: "\n".join(lines).encode("utf-16"), "UTF-16"),
+        (lambda lines: "\n".join(lines).encode("utf-16-le"), "UTF-16 without"),
         (lambda lines: lines[1:], "no header with the columns case, mean"),
         (lambda lines: [*lines, "kzzzz-1,easy,1,1"], "no case of this set"),
         (lambda lines: [*lines, "1,easy,7,7"], "differs from that on line 2"),
@@ -231,7 +233,9 @@ def test_a_file_that_cannot_be_read_for_sure_is_refused(graded, scalar_lines, sa
     ],
 )
 def test_a_damaged_set_is_refused(sets, tmp_path, change, message):
-    (tmp_path / "cases.json").write_text(change((sets / "scalar" / "cases.json").read_text()))
+    (tmp_path / "cases.json").write_text(
+        change((sets / "scalar" / "cases.json").read_text("utf-8"))
+    )
     with pytest.raises(InputError, match=message):
         grade(tmp_path, sets / "scalar" / "certified" / "values.csv")
 

@@ -15,7 +15,7 @@ from etaproof.conformance.contracts import contract_named
 from etaproof.conformance.faults.diagnosis import Cause
 from etaproof.conformance.faults.extremes import FAULTS
 from etaproof.conformance.judging import Judge
-from etaproof.conformance.outcome import Counterexample, Source, fewest_digits, hashes_of
+from etaproof.conformance.outcome import Counterexample, Source, fewest_digits
 from etaproof.conformance.settings import Settings
 
 SOURCE = Source("by hand", {}, "again")
@@ -270,4 +270,7 @@ def test_files_are_hashed_and_named_from_the_working_folder(tmp_path, monkeypatc
         file.write_bytes(b"abc")
     monkeypatch.chdir(inside.parent)
     digest = hashlib.sha256(b"abc").hexdigest()
-    assert hashes_of([inside, outside, Path("absent")]) == {"a.py": digest, str(outside): digest}
+    assert Source.of("", [inside, outside, Path("absent")], "").hashes == {
+        "a.py": digest,
+        str(outside): digest,
+    }

@@ -1,6 +1,5 @@
 """Targets that misbehave, in this process and in one of their own."""
 
-import os
 import sys
 import textwrap
 import time
@@ -101,11 +100,11 @@ def program(tmp_path):
     return write
 
 
-def test_a_program_is_started_once_and_its_counterexample_shrinks(program, tmp_path):
+def test_a_program_is_started_once_and_its_counterexample_is_minimised(program, tmp_path):
     report = check("scalar", command=program("s2, omega2 = s2**0.5, omega2**0.5"))
     assert report.causes == ["sd-for-variance"]
     assert all(value == round(float(value)) for value in report.counterexample.arguments.values())
-    assert (tmp_path / "starts").read_text() == "x"
+    assert (tmp_path / "starts").read_text("utf-8") == "x"
 
 
 def test_a_programs_chatter_is_noted_and_does_no_harm(program):
@@ -135,23 +134,26 @@ def test_a_program_that_misbehaves_gets_a_verdict_that_says_so(program, body, ve
     assert words in repr(report)
 
 
-def test_a_crashing_input_shrinks(program):
+def test_a_crashing_input_is_minimised(program):
     example = check("scalar", command=program("if z > 50: os._exit(1)")).counterexample
-    assert example.is_shrunk
+    assert example.is_minimised
     assert example.arguments["z"] > 50
 
 
 def test_nothing_that_a_program_started_is_left_running(program, tmp_path):
-    fifo = tmp_path / "held"
-    os.mkfifo(fifo)
-    reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
-    start = f"subprocess.Popen(['sleep', '100'], stdout=open({str(fifo)!r}, 'w'))"
-    assert (
-        check("scalar", command=program("time.sleep(100)", start), timeout=2).verdict == "undecided"
-    )
-    os.set_blocking(reader, True)
-    assert os.read(reader, 1) == b""  # returns only once the last writer has ended
-    os.close(reader)
+    # The grandchild's parent has ended, so no walk from the program would find it.
+    last = f"import time; time.sleep(6); open({str(tmp_path / 'alive')!r}, 'w')"
+    last = f"open({str(tmp_path / 'born')!r}, 'w'); {last}"
+    middle = f"import subprocess, sys; subprocess.Popen([sys.executable, '-S', '-c', {last!r}])"
+    start = f"subprocess.run([sys.executable, '-S', '-c', {middle!r}])"
+    report = check("scalar", command=program("time.sleep(100)", start), timeout=4)
+    time.sleep(max((tmp_path / "born").stat().st_mtime + 6.5 - time.time(), 0))
+    assert (report.verdict, (tmp_path / "alive").exists()) == ("undecided", False)
+
+
+@pytest.mark.parametrize("mark", "'\"")
+def test_a_command_may_quote_a_path_with_spaces(program, mark):
+    assert check("scalar", command=" ".join(f"{mark}{word}{mark}" for word in program()))
 
 
 @pytest.mark.parametrize("command", ["no-such-program-here", "", "unclosed 'quote"])

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import combinations
 
 import band_coverage
 import numpy as np
@@ -38,7 +39,7 @@ def test_the_texts_extreme_subject_is_named_and_kept():
     )
 
 
-def test_the_texts_subjects_a_and_b_have_like_fits_and_unlike_support():
+def test_the_texts_subjects_a_and_b_have_similar_fits_and_different_information():
     eta, t = sp.symbols("eta t")
     # Observing z with variance s² is the text's Gaussian likelihood.
     model = etaproof.Model(
@@ -153,6 +154,65 @@ def test_each_figure_is_a_matplotlib_figure():
     assert [type(figure) for figure in made] == [Figure] * 6
 
 
+@pytest.mark.parametrize("count", [12, 60, 400])
+def test_labels_are_apart_and_each_is_joined_to_its_own_point(count):
+    random = np.random.default_rng(count)
+    etas = {"ID": [f"S-{k:04}" for k in range(count)]}
+    etas |= dict(zip("abc", random.normal(0, 0.1, (3, count)), strict=True))
+    found = diagnose(etas, [0.1] * 3, random.uniform(0.01, 0.09, (count, 3)))
+    for figure, points in (
+        (
+            figures.pair(found),
+            [found.study.eta[:, :2], np.c_[1 : count + 1, found.pairs[0].without]],
+        ),
+        (figures.support(found), np.stack([found.study.eta.T, found.retained.T], axis=2)),
+    ):
+        figure.draw_without_rendering()
+        panels = [panel for panel in figure.axes if not panel.get_title("left").startswith("Draws")]
+        assert any(panel.texts for panel in panels)
+        for panel, own in zip(panels, points, strict=True):
+            boxes = [text.get_window_extent() for text in panel.texts]
+            assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+            leaders = [line.get_xydata() for line in panel.lines if line.get_linewidth() == 0.6]
+            for text, box, (start, end) in zip(panel.texts, boxes, leaders, strict=True):
+                assert end == pytest.approx(own[etas["ID"].index(text.get_text())])
+                assert box.padded(8).contains(*panel.transData.transform(start))
+
+
+def test_every_axis_is_labelled():
+    found = diagnose(etaproof.example_run())
+    made = [figures.pair(found), figures.covariate(found, "WT"), figures.individual_fits(found)]
+    for figure in (*made, figures.marginals(found), figures.support(found)):
+        assert all(panel.get_xlabel() and panel.get_ylabel() for panel in figure.axes)
+
+
+@pytest.mark.parametrize(
+    ("shared_part", "omega", "words"),
+    [
+        (
+            [1, 1, 1],
+            np.eye(3),
+            "All 3 correlations are larger than shrinkage explains. Consider an",
+        ),
+        (
+            [1, 1, 0],
+            np.eye(3),
+            "1 of 3 correlations is larger than shrinkage explains. Chance alone",
+        ),
+        (
+            [0, 0, 0],
+            np.eye(3) / 2 + 0.5,
+            "All 3 correlations are outside what shrinkage explains. Che",
+        ),
+    ],
+)
+def test_correlations_are_put_in_plain_words(shared_part, omega, words):
+    own = np.linalg.qr(np.random.default_rng(0).normal(size=(200, 4)))[0]  # uncorrelated columns
+    assert words in repr(
+        diagnose(own[:, :3] + own[:, 3:] * shared_part, omega, np.zeros((200, 3, 3)))
+    )
+
+
 def test_the_command_reads_estimates_output_and_gives_the_same_numbers_in_each_form(
     cli, root, tmp_path
 ):
@@ -160,7 +220,7 @@ def test_the_command_reads_estimates_output_and_gives_the_same_numbers_in_each_f
         cli("estimate", root / "examples/oral.toml", "--json", "-o", "out.csv").stdout
     )
     facts = json.loads(cli("diagnose", "out.json", "--json", "--csv", "numbers").stdout)
-    rows = list(csv.DictReader((tmp_path / "numbers/pairs.csv").read_text().splitlines()))
+    rows = list(csv.DictReader((tmp_path / "numbers/pairs.csv").read_text("utf-8").splitlines()))
     assert [
         [float(row[k]) for k in ("observed", "model", "expected", "low", "high")] for row in rows
     ] == [
@@ -173,8 +233,8 @@ def test_the_command_reads_estimates_output_and_gives_the_same_numbers_in_each_f
 
 
 def test_the_readmes_picture_is_what_its_script_draws(root, tmp_path):
-    script = [sys.executable, root / "examples/sparse_study.py", tmp_path / "pair.png"]
-    text = subprocess.run(script, capture_output=True, text=True, check=True).stdout
+    script = [sys.executable, "-Xutf8", root / "examples/sparse_study.py", tmp_path / "pair.png"]
+    text = subprocess.run(script, capture_output=True, encoding="utf-8", check=True).stdout
     assert "no reason to doubt Ω" in text
     assert (tmp_path / "pair.png").stat().st_size == pytest.approx(
         (root / "docs/pair.png").stat().st_size, rel=0.1
@@ -187,15 +247,13 @@ def test_a_browser_shows_every_picture_and_runs_no_label(browser, tmp_path):
     diagnose(etas, [0.1, 0.1], np.full((4, 2), 0.05), covariates={"$x": labels}).write(
         tmp_path / "r.html"
     )
-    page = (tmp_path / "r.html").read_text()
-    facts = browser(
-        re.sub("<meta http-equiv.*", "", page),
+    facts = browser(tmp_path / "r.html").evaluate(
         """[document.title, [...document.images].map(i => i.naturalWidth),
         document.querySelectorAll('b').length,
-        [...document.links].filter(a => !document.querySelector(a.hash)).length,
+        [...document.links].filter(a => !document.getElementById(a.hash.slice(1))).length,
         document.documentElement.scrollWidth <= innerWidth]""",
     )
-    assert facts == ["etaproof diagnostics: EBEs", [1260] * 5, 0, 0, True]
+    assert facts == ["What the data support", [1260] * 5, 0, 0, True]
 
 
 def test_the_phenobarbital_correlation_is_within_what_is_expected(shared):
@@ -209,9 +267,9 @@ def test_every_real_run_gets_a_report(shared, tmp_path, half):
     for run in runs_in(shared / "runs")[half::2]:
         found = diagnose(run)
         found.write(tmp_path / "r.html")
-        page = (tmp_path / "r.html").read_text()
+        page = (tmp_path / "r.html").read_text("utf-8")
         assert page.count("<img") >= 3
-        assert ("<h2>Individual fits" in page) == (found.study.problem is not None)
+        assert (">Individual fits" in page) == (found.study.problem is not None)
         assert not re.search(r"\bnan\b|delet", re.sub('base64,[^"]*', "", page))
 
 

@@ -14,12 +14,24 @@ import etaproof
 from etaproof.derivations.catalogue import statements
 from etaproof.derivations.results import scalar
 from etaproof.derivations.statements import chain
-from etaproof.documents.blocks import Aside, Document, Heading, Math, Table
-from etaproof.documents.formats import as_html, as_markdown
+from etaproof.documents.blocks import Aside, Code, Heading, Lines, Math, Table
+from etaproof.documents.document import Document
+from etaproof.documents.formats import as_markdown
+from etaproof.documents.pages import as_html
 from etaproof.explaining import results
 
 AWKWARD = r"<script>x</script> \input{x} $a$ [b](c) *d* 50% a_b #1 ![e](f.png) 李"
-TEXTS = Document(AWKWARD, [Heading(2, AWKWARD), AWKWARD, Aside(AWKWARD), Table([[AWKWARD]] * 2)])
+TEXTS = Document(
+    AWKWARD,
+    [
+        Heading(2, AWKWARD),
+        AWKWARD,
+        Aside(AWKWARD),
+        Table([[AWKWARD]] * 2),
+        Lines([AWKWARD]),
+        Code(f"```\n{AWKWARD}"),
+    ],
+)
 
 
 def needs(program):
@@ -91,7 +103,7 @@ def test_markdown_has_one_block_an_equation(everything):
 
 
 def test_the_page_is_offline_and_all_its_mathematics_is_understood(everything):
-    page = as_html(everything)
+    page = as_html("", everything.whole())
     assert not re.search(r"<script|src=|<link", page)
     for equation in re.findall("<math.*?</math>", page, re.S):
         assert "\\" not in "".join(ElementTree.fromstring(equation).itertext()), equation
@@ -110,7 +122,9 @@ def test_word_has_editable_equations_and_text_stays_text(everything, tmp_path):
     Document("All", [*everything.blocks, *TEXTS.blocks]).write(tmp_path / "all.docx")
     body = zipfile.ZipFile(tmp_path / "all.docx").read("word/document.xml").decode()
     assert body.count("<m:oMathPara>") == sum(isinstance(b, Math) for b in everything.blocks)
-    assert "".join(ElementTree.fromstring(body).itertext()).count(AWKWARD) == 5
+    assert (
+        "".join(ElementTree.fromstring(body).itertext()).count(AWKWARD) == 8
+    )  # once in the contents
 
 
 def test_word_without_pandoc_says_what_to_do(tmp_path, monkeypatch):
@@ -121,7 +135,7 @@ def test_word_without_pandoc_says_what_to_do(tmp_path, monkeypatch):
 
 
 def test_text_stays_text_in_pages():
-    assert "<script>" not in as_html(TEXTS) + as_markdown(TEXTS)
+    assert "<script>" not in as_html(AWKWARD, TEXTS.whole()) + as_markdown(TEXTS.blocks[:-1])
 
 
 def test_methods_state_what_the_audit_found(shared):
@@ -141,7 +155,7 @@ def test_methods_define_each_printed_shrinkage():
 def test_methods_do_not_vouch_for_a_faulty_run(tmp_path):
     folder = shutil.copytree(etaproof.example_run(), tmp_path / "run")
     table = folder / "eta.csv"
-    header, first, *rest = table.read_text().splitlines()
+    header, first, *rest = table.read_text("utf-8").splitlines()
     cells = first.split(",")
     table.write_text("\n".join([header, ",".join([cells[0], "0.9", *cells[2:]]), *rest]))
     document = etaproof.methods(folder)
@@ -152,5 +166,5 @@ def test_methods_do_not_vouch_for_a_faulty_run(tmp_path):
 def test_the_command(cli, tmp_path):
     done = cli("explain", "scalar-mean", "--set", "omega2=0.16", "-o", "a.md", "--json")
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (0, "proved")
-    assert "0.16" in (tmp_path / "a.md").read_text()
+    assert "0.16" in (tmp_path / "a.md").read_text("utf-8")
     assert cli("explain").returncode == cli("explain", "--all", "-o", "a.pdf").returncode == 2

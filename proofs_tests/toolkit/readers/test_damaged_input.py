@@ -31,7 +31,7 @@ def readers(tmp_path):
     return {
         **dict.fromkeys(control.parent.iterdir(), lambda: etaproof.audit(control)),
         **dict.fromkeys(tables.iterdir(), lambda: etaproof.audit(tables)),
-        steps: lambda: etaproof.check_steps(steps.read_text()),
+        steps: lambda: etaproof.check_steps(steps.read_text("utf-8")),
         answers: lambda: mark_class(answers, 0, ["one-effect"]),
     }
 
@@ -39,7 +39,7 @@ def readers(tmp_path):
 @pytest.mark.parametrize("rounds", [12, pytest.param(300, marks=pytest.mark.slow)])
 def test_damaged_files_give_a_result_or_a_message(readers, rounds):
     for path, read in readers.items():
-        whole, refused = path.read_text(), 0
+        whole, refused = path.read_text("utf-8"), 0
         for seed in range(rounds):
             path.write_text(garbled(whole, random.Random(f"{path.name} {seed}")))
             try:
@@ -53,22 +53,22 @@ def test_damaged_files_give_a_result_or_a_message(readers, rounds):
 
 def test_an_eta_at_the_end_of_the_floats_is_no_pass(tmp_path):
     folder = shutil.copytree(etaproof.example_run(), tmp_path / "run")
-    text = (folder / "eta.csv").read_text()
+    text = (folder / "eta.csv").read_text("utf-8")
     (folder / "eta.csv").write_text(text.replace("0.112287256095137", "1e308"))
     assert etaproof.audit(folder).verdict == "fault"
 
 
 def test_ids_in_another_encoding_are_not_merged(root, tmp_path):
-    rows = ["ID,TIME,AMT,DV,WT", "Müller,0,100,.,70", "Müller,1,0,2,70", "Möller,2,0,1,70"]
+    rows = ["ID,TIME,AMT,DV,WT", "Müller,0,100,.,70", "Müller,1,0,2,70", "Möller,0,100,.,70"]
     (tmp_path / "data.csv").write_text("\n".join(rows), "cp1252")
-    with pytest.raises(etaproof.InputError, match=r"line \d: .* is not in UTF-8"):
-        etaproof.estimate(root / "examples/oral.toml", tmp_path / "data.csv")
+    found = etaproof.estimate(root / "examples/oral.toml", tmp_path / "data.csv")
+    assert list(found.ids) == ["Müller", "Möller"]
 
 
 def test_a_separator_at_the_end_of_each_line_changes_nothing(tmp_path):
     folder = shutil.copytree(etaproof.example_run(), tmp_path / "run")
     for path in folder.glob("*.csv"):
-        path.write_text(path.read_text().replace("\n", ",\n"))
+        path.write_text(path.read_text("utf-8").replace("\n", ",\n"))
     assert etaproof.audit(folder).reason == etaproof.audit(etaproof.example_run()).reason
 
 
@@ -122,7 +122,7 @@ def test_an_interrupt_leaves_no_file_and_no_child(stop, tmp_path):
         while not child and process.poll() is None:
             time.sleep(0.1)
             with suppress(OSError, ValueError):
-                child = int((tmp_path / "pid").read_text())
+                child = int((tmp_path / "pid").read_text("utf-8"))
         process.send_signal(stop)
         assert b"Traceback" not in process.communicate(timeout=30)[1]
     assert process.returncode == 128 + stop
@@ -135,9 +135,9 @@ def test_an_interrupt_while_writing_keeps_the_old_file(tmp_path, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    (old := tmp_path / "a.md").write_text("old")
+    etaproof.explain("scalar-mean", title="Old").write(old := tmp_path / "a.md")
     document = etaproof.explain("scalar-mean")
     monkeypatch.setattr(os, "replace", interrupted)
     with pytest.raises(KeyboardInterrupt):
         document.write(old)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text("utf-8")[:5] for path in tmp_path.iterdir()] == ["# Old"]

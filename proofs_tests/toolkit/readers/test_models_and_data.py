@@ -18,7 +18,7 @@ def files(root, tmp_path):
 
     def write(model=str, data=str):
         for name, change in (("oral.toml", model), ("oral.csv", data)):
-            content = change((root / "examples" / name).read_text())
+            content = change((root / "examples" / name).read_text("utf-8"))
             (tmp_path / name).write_bytes(
                 content if isinstance(content, bytes) else content.encode()
             )
@@ -132,7 +132,7 @@ def with_column(name, value, row=1):
         ),
         (lambda text: text.splitlines()[0], "no records"),
         (lambda text: "", "no header"),
-        (lambda text: text.encode("utf-16"), "UTF-16"),
+        (lambda text: text.encode("utf-16-le"), "UTF-16 without"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_line(files, data, message):

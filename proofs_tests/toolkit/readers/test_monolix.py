@@ -100,7 +100,7 @@ def read(tmp_path):
 
 
 def at(step, part="prediction", eta=(0.0, 0.0)):
-    assert step.fits, step.obstacle
+    assert step.fits, step.why_no_fits
     (fit,) = step.fits
     found = at_observations(
         Objective(fit.model),
@@ -187,7 +187,7 @@ def test_each_error_model(read, error, variance):
 )
 def test_what_is_not_read_is_named_with_its_line(read, model, named):
     step = read(model)
-    assert (step.fits, named in step.obstacle) == ((), True)
+    assert (step.fits, named in step.why_no_fits) == ((), True)
 
 
 @pytest.mark.parametrize(("censoring", "low"), [("1;0", 0), ("1;.", -np.inf)])

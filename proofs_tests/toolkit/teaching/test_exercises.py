@@ -68,7 +68,7 @@ def test_a_class_is_marked(cli, tmp_path):
         f"{name};3;{kept:.5f};{kept * z:.5f};{kept * s2:.5f}".replace(".", ",")
         for name, kept in (("=A", omega2 / (omega2 + s2)), ("B", s2 / (omega2 + s2)))
     ]
-    header = (tmp_path / "a.csv").read_text().splitlines()[0].replace(",", ";")
+    header = (tmp_path / "a.csv").read_text("utf-8").splitlines()[0].replace(",", ";")
     (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
     assert cli(*words, "--mark", "a.csv", "--csv", "m.csv").returncode == 0
     first, second = csv.DictReader((tmp_path / "m.csv").read_text("utf-8-sig").splitlines())
@@ -85,7 +85,7 @@ def test_the_terminal_asks_again_and_explains():
         assert words in said
 
 
-def test_the_explorer_shows_the_librarys_numbers(browser):
+def test_the_explorer_shows_the_librarys_numbers(browser, tmp_path):
     sliders = {"z": -0.7, "s2": 0.2, "omega2": 0.3, "o1": 0.5, "o2": 1.2, "rho": 0.3}
     sliders |= {"r1": 2, "r2": 0.4, "tau": -0.6}
     probe = f"""(() => {{
@@ -96,7 +96,8 @@ def test_the_explorer_shows_the_librarys_numbers(browser):
         const outputs = [...document.querySelectorAll('[data-value]')];
         return [Object.fromEntries(outputs.map((o) => [o.id, +o.dataset.value])), normals];
     }})()"""
-    shown, normals = browser(re.sub("<meta http-equiv.*?>", "", explorer_page()), probe)
+    (tmp_path / "e.html").write_text(explorer_page(), "utf-8")
+    shown, normals = browser(tmp_path / "e.html").evaluate(probe)
 
     one = etaproof.scalar_posterior(z=-0.7, s2=0.2, omega2=0.3)
     omega = np.array([[0.5, 0.3 * 0.6**0.5], [0.3 * 0.6**0.5, 1.2]])

@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -8,9 +9,10 @@ import right
 import wrong
 
 from etaproof import check
-from etaproof.conformance.evidence import html_page, junit_xml
+from etaproof.conformance.evidence import junit_xml
 from etaproof.derivations.results import matrix, scalar
 from etaproof.documents.notation import written
+from etaproof.documents.pages import as_html
 
 MARKUP = "<script>alert('&')</script>\x00"
 
@@ -23,13 +25,22 @@ def hostile(z, R, omega):
 
 
 @pytest.fixture(scope="module")
-def passing():
-    return check("linear", right.linear_henderson, seed=7).to_json()
+def reports():
+    return check("linear", right.linear_henderson, seed=7), check("posterior", hostile)
 
 
 @pytest.fixture(scope="module")
-def failing():
-    return check("posterior", hostile).to_json()
+def passing(reports):
+    return reports[0].to_json()
+
+
+@pytest.fixture(scope="module")
+def failing(reports):
+    return reports[1].to_json()
+
+
+def html_page(report):
+    return as_html("", report.document().whole())
 
 
 def test_each_requirement_is_traced_to_its_cases_and_a_proved_derivation(passing):
@@ -49,12 +60,14 @@ def test_the_evidence_says_how_to_repeat_it(passing):
     assert {"etaproof", "sympy", "numpy", "python"} <= passing["versions"].keys()
 
 
-def test_it_is_strict_json_and_never_says_validated(passing, failing):
-    for facts in (passing, failing):
-        assert "validated" not in (json.dumps(facts, allow_nan=False) + html_page(facts)).lower()
+def test_it_is_strict_json_and_never_says_validated(reports):
+    for own in reports:
+        assert (
+            "validated" not in (json.dumps(own.to_json(), allow_nan=False) + html_page(own)).lower()
+        )
 
 
-def test_the_page_is_self_contained_and_a_targets_words_stay_text(failing):
+def test_the_page_is_self_contained_and_a_targets_words_stay_text(reports):
     tags, links, anchors = set(), set(), set()
 
     class Reader(HTMLParser):
@@ -63,12 +76,12 @@ def test_the_page_is_self_contained_and_a_targets_words_stay_text(failing):
             links.update(value for name, value in attributes if name in ("href", "src"))
             anchors.update(f"#{value}" for name, value in attributes if name == "id")
 
-    page = html_page(failing)
+    page = html_page(reports[1])
     Reader().feed(page)
     assert "&lt;script&gt;" in page
     assert not tags & {"script", "link", "img"}
     assert set() < links <= anchors
-    assert not re.search("https?://|url\\(", page)
+    assert not re.search("https?://|url\\((?!data:)", page)
 
 
 def test_junit_has_a_test_for_each_requirement(failing):
@@ -79,7 +92,7 @@ def test_junit_has_a_test_for_each_requirement(failing):
 
 
 def test_in_junit_what_is_undecided_is_not_a_pass():
-    facts = check("scalar", command="false").to_json()
+    facts = check("scalar", command=[sys.executable, "-c", ""]).to_json()
     assert ElementTree.fromstring(junit_xml(facts)).find("testsuite/testcase/error") is not None
 
 

@@ -37,38 +37,38 @@ def player() -> Callable[..., Any]:
 
 
 def _play(
-    steps: Any, results: Any, registers: Any, first: float, given: Any, found: Any, by_lane: bool
+    steps: Any, results: Any, registers: Any, first: float, given: Any, found: Any, by_member: bool
 ) -> bool:
     """Register 0 gets `first`, and those after it `given`. True if all that it finds is finite.
 
-    `given` and `found` are flat, with a lane's numbers together if `by_lane`.
+    `given` and `found` are flat, with a member's numbers together if `by_member`.
     """
-    lanes = registers.shape[1]
-    count = len(given) // lanes
-    for s in range(lanes):
+    members = registers.shape[1]
+    count = len(given) // members
+    for s in range(members):
         registers[0, s] = first
     for k in range(count):
-        for s in range(lanes):
-            registers[1 + k, s] = given[s * count + k] if by_lane else given[k * lanes + s]
+        for s in range(members):
+            registers[1 + k, s] = given[s * count + k] if by_member else given[k * members + s]
     for k in range(len(steps)):
         code, a, b, c, to = steps[k, 0], steps[k, 1], steps[k, 2], steps[k, 3], steps[k, 4]
         if code == 0:
-            for s in range(lanes):
+            for s in range(members):
                 registers[to, s] = registers[a, s] + registers[b, s]
         elif code == 1:
-            for s in range(lanes):
+            for s in range(members):
                 registers[to, s] = registers[a, s] * registers[b, s]
         elif code == 3:
-            for s in range(lanes):
+            for s in range(members):
                 registers[to, s] = registers[a, s] / registers[b, s]
         else:
-            for s in range(lanes):
+            for s in range(members):
                 registers[to, s] = _applied(code, registers[a, s], registers[b, s], registers[c, s])
     count, is_finite = len(results), True
     for k in range(count):
-        for s in range(lanes):
+        for s in range(members):
             value = registers[results[k], s]
-            found[s * count + k if by_lane else k * lanes + s] = value
+            found[s * count + k if by_member else k * members + s] = value
             is_finite &= abs(value) < np.inf
     return is_finite
 

@@ -164,35 +164,35 @@ def _has_rows(part: Any) -> bool:
 
 
 def row(value: Value, index: int) -> Value:
-    """Of (rows, lanes). One row, or a number, stands for every row."""
+    """Of (rows, members). One row, or a number, stands for every row."""
     return linear(lambda p: p[index : index + 1] if _has_rows(p) else p, value)
 
 
 def rows_at(value: Value, indices: Any) -> Value:
-    """Each lane's own rows, where `indices` is (any rows, lanes)."""
+    """Each member's own rows, where `indices` is (any rows, members)."""
     if not any(map(_has_rows, parts_of(value).values())):
         return value
     if not np.ndim(indices):
         return row(value, int(indices))
-    lanes = np.shape(indices)[1]
-    places = np.asarray(indices, dtype=np.intp) * lanes + np.arange(lanes)
+    members = np.shape(indices)[1]
+    places = np.asarray(indices, dtype=np.intp) * members + np.arange(members)
 
     def taken(part: Any) -> Any:
         if not _has_rows(part):
             return part
-        return np.broadcast_to(part, (len(part), lanes)).take(places)
+        return np.broadcast_to(part, (len(part), members)).take(places)
 
     return linear(taken, value)
 
 
-def stacked(values: Sequence[Value], heights: Sequence[int], lanes: int) -> Value:
-    """One above the other. Each broadcasts to (its height, lanes)."""
+def stacked(values: Sequence[Value], heights: Sequence[int], members: int) -> Value:
+    """One above the other. Each broadcasts to (its height, members)."""
     if len(values) == 1 or all(map(is_zero, values)):
         return values[0]
     ends = np.cumsum(heights).tolist()
 
     def filled(*parts: Any) -> Any:
-        whole = np.empty((ends[-1], lanes))
+        whole = np.empty((ends[-1], members))
         for part, height, end in zip(parts, heights, ends, strict=True):
             whole[end - height : end] = part
         return whole

@@ -126,7 +126,7 @@ class Wire(NDArrayOperatorsMixin):
 
 
 def numpy_calls(steps: Steps, registers: Floats) -> list[Callable[[], Any]]:
-    """Each plays one step on `registers`, which is (registers, lanes)."""
+    """Each plays one step on `registers`, which is (registers, members)."""
     rows, calls = list(registers), list[Callable[[], Any]]()
     for code, a, b, c, target in steps.tolist():
         name = OPERATIONS[code]

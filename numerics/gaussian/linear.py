@@ -60,9 +60,7 @@ def information_posterior(h: ArrayLike, information: ArrayLike, omega: ArrayLike
     subjects = inputs.common_subjects(h=h.shape[:-1], information=J.shape[:-2])
     inputs.require_finite("h", h, own_axes=1)
     inputs.require_covariances(
-        "information",
-        J.reshape(-1, d, d),
-        lambda i: inputs.subject(i, J.shape[:-2]),
+        "information", J.reshape(-1, d, d), lambda i: inputs.subject(i, J.shape[:-2])
     )
     return _in_blocks(_inform, omega, subjects, (h, (d,)), (J, (d, d)))
 

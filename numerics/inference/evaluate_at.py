@@ -148,11 +148,9 @@ def data_only_etas(
     """
     result, sd = np.full(start.shape, np.nan), np.sqrt(problem.model.omega.diagonal()[moving])
     for subjects, layout in layouts(records, problem.model, records.observed):
-        layout, live, eta = (
-            problem.prepared(records, layout),
-            np.arange(len(subjects)),
-            start[subjects],
-        )
+        layout = problem.prepared(records, layout)
+        live = np.arange(len(subjects))
+        eta = start[subjects]
         step, value = np.zeros((len(live), len(sd))), np.full(len(live), np.inf)
         for _ in range(_SCORING_STEPS):
             moved = eta.copy()
@@ -168,10 +166,8 @@ def data_only_etas(
                 np.nan_to_num(local.gradient.T[:, moving]) * sd,
             )
             length, is_lower = np.abs(new).max(axis=1), local.deviance <= value + 100 * _ROUGH
-            eta, value = (
-                np.where(is_lower[:, None], moved, eta),
-                np.where(is_lower, local.deviance, value),
-            )
+            eta = np.where(is_lower[:, None], moved, eta)
+            value = np.where(is_lower, local.deviance, value)
             step = np.where(is_lower[:, None], new / np.maximum(length, 1)[:, None], step / 3)
             is_done = is_lower & is_regular & (length < 1e-3)
             eta[np.ix_(is_done, moving)] += (step * sd)[is_done]

@@ -213,9 +213,9 @@ class KinkSearch:
     def _fill_nearest(
         self, found: list[Jet], distances: Floats, normals: Floats, curvatures: Floats
     ) -> None:
-        root, lanes, turn = self.objective.root, len(distances), np.arange(len(distances))
+        root, members, turn = self.objective.root, len(distances), np.arange(len(distances))
         heights = [len(np.atleast_2d(jet.value)) for jet in found]
-        every = jets.stacked([*found, 0.0], [*heights, 1], lanes)
+        every = jets.stacked([*found, 0.0], [*heights, 1], members)
         if not isinstance(every, Jet):
             return
         gradients = sum(part[..., None] * root[i] for i, part in every.first.items())

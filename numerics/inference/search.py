@@ -42,7 +42,7 @@ class Ends:
 
 
 def _newton_step(precision: Floats, slope: Floats) -> tuple[Floats, Flags]:
-    """For precisions (r, r, lanes), and whether each is positive definite."""
+    """For precisions (r, r, members), and whether each is positive definite."""
     r, count = slope.shape
     work, is_definite = np.empty((r, r + 1, count)), np.ones(count, dtype=bool)
     work[:, :r], work[:, r] = precision, -slope

@@ -124,10 +124,8 @@ class EventSolver:
 
     def _gains(self, events: Events, initial: Sequence[Value]) -> list[Value]:
         """What each event adds to each state."""
-        gains, cycles = (
-            added([0.0] * self.size, events.compartment, events.amount),
-            self.layout.cycles,
-        )
+        gains = added([0.0] * self.size, events.compartment, events.amount)
+        cycles = self.layout.cycles
         fillings = [(events.reset, initial)]
         if len(cycles):
             values = {**self.schedule.etas, **cycles.covariates}

@@ -79,7 +79,7 @@ class Odes:
 
 
 class _Problem:
-    """Its arrays are (derivatives, states, lanes)."""
+    """Its arrays are (derivatives, states, members). A member is a subject at one η."""
 
     def __init__(self, odes: Odes, span: Span, *, with_derivatives: bool = True) -> None:
         self.odes, self.span, n = odes, span, len(span.amounts)
@@ -87,7 +87,7 @@ class _Problem:
         values = [*span.amounts, *span.rates, span.start, span.elapsed, *constants]
         values = values if with_derivatives else list(map(value_of, values))
         self.shape = np.broadcast_shapes(*(np.shape(value_of(value)) for value in values))
-        self.lanes, self.given = int(np.prod(self.shape)), values[n:]
+        self.members, self.given = int(np.prod(self.shape)), values[n:]
         etas = sorted({i for value in values if isinstance(value, Jet) for i in value.first})
         self.curved = jets.is_curved(values)
         pairs = combinations_with_replacement(etas, 2) if self.curved else ()
@@ -96,11 +96,11 @@ class _Problem:
         for i, amount in enumerate(values[:n]):
             for key, part in jets.parts_of(amount).items():
                 initial[self.keys.index(key), i] = part
-        self.initial = initial.reshape(len(self.keys), n, self.lanes)
+        self.initial = initial.reshape(len(self.keys), n, self.members)
         self.right = self._right_side(self.keys, self.given)
         lengths = jets.parts_of(self.given[n + 1]).values()
         self.is_moving = self._flat(sum(np.abs(part) for part in lengths) != 0) | np.zeros(
-            self.lanes, bool
+            self.members, bool
         )
 
     def _flat(self, part: Any) -> Any:
@@ -114,7 +114,7 @@ class _Problem:
         recording = recorded(self.odes.system, names, keys, forms, self.span.clock_runs)
         inputs = [self._flat(part) for own in parts for part in own.values()]
         varying = len(self.span.amounts) * (len(keys) if keys else 1)
-        return RightSide.given(recording, varying, inputs, self.lanes)
+        return RightSide.given(recording, varying, inputs, self.members)
 
     @cached_property
     def jacobian(self) -> RightSide:
@@ -129,7 +129,7 @@ class _Problem:
 
     @cached_property
     def own_sizes(self) -> Floats:
-        """By each state's amount and what it gains at first, as (states, lanes)."""
+        """By each state's amount and what it gains at first, as (states, members)."""
         amounts, slopes = self.initial[0], [self.first_slopes[0]]
         largest = np.abs(amounts).max(axis=0)
         if not largest.all() or self.span.changes:  # the scale is then that of what is to come
@@ -151,7 +151,7 @@ class _Problem:
         start, length, *constants = (self._flat(value_of(value)) for value in self.given[n:])
         names = [TIME, *system.states, *self.odes.constants]
         values = dict(zip(names, [start, *self.initial[0], *constants], strict=True))
-        plain, sizes = Formulas(values, dict(system.definitions)), np.zeros((n, self.lanes))
+        plain, sizes = Formulas(values, dict(system.definitions)), np.zeros((n, self.members))
         values |= {node: Jet(plain(node), {k: plain(node)}, None) for k, node in enumerate(nodes)}
         with boundaries.noted_in(None):
             slopes = list(map(Formulas(values, dict(system.definitions)), system.slopes))
@@ -206,25 +206,28 @@ class _Problem:
         final[:, :, self.is_moving & ~is_live] = np.nan
         is_singular = ~np.isfinite(self.first_slopes).all(axis=(0, 1))
         numbers, left = final[:, :, 0].size, [np.flatnonzero(is_live & is_singular)]
-        for lanes in self._batches(
+        for members in self._batches(
             np.flatnonzero(is_live & ~is_singular), _EXPLICIT_NUMBERS // numbers
         ):
-            batch = _Batch(self, lanes, by_lane=False)
+            batch = _Batch(self, members, by_member=False)
             found = None if odes.wait else batch.explicitly()
             if found is None:
                 odes.patience = (
                     odes.patience if odes.wait else min(2 * odes.patience + 1, _LONGEST_WAIT)
                 )
                 odes.wait = odes.wait - 1 if odes.wait else odes.patience
-                left.append(lanes)
+                left.append(members)
             else:
-                odes.patience, final[:, :, lanes] = 0, found
-                left.append(lanes[batch.has_failed])  # a trial step may have strayed too far
+                odes.patience, final[:, :, members] = 0, found
+                left.append(members[batch.has_failed])  # a trial step may have strayed too far
         size = max(_IMPLICIT_NUMBERS // numbers, 4)
-        for lanes, stretch in ((left[0], _STRETCH), (np.concatenate([left[0][:0], *left[1:]]), 1)):
-            waiting = self._batches(lanes, size)
+        for members, stretch in (
+            (left[0], _STRETCH),
+            (np.concatenate([left[0][:0], *left[1:]]), 1),
+        ):
+            waiting = self._batches(members, size)
             while waiting:
-                batch = _Batch(self, own := waiting.pop(), by_lane=True, stretch=stretch)
+                batch = _Batch(self, own := waiting.pop(), by_member=True, stretch=stretch)
                 found = batch.implicitly()
                 if found is None and len(own) > 1:
                     waiting += np.array_split(own, min(len(own), 4))
@@ -237,31 +240,29 @@ class _Problem:
 
     @cached_property
     def speeds(self) -> Floats:
-        """Roughly how many times over each lane's amounts change in the span."""
+        """Roughly how many times over each member's amounts change in the span."""
         slopes = np.abs(self.first_slopes[0]).sum(axis=0)
         return np.asarray(slopes / (np.abs(self.initial[0]).sum(axis=0) + slopes / 100 + 1e-300))
 
-    def _batches(self, lanes: Indices, size: int) -> list[Indices]:
-        """Lanes that share their steps should need like ones."""
-        if len(lanes) <= size:
-            return [lanes] if len(lanes) else []
-        ordered = lanes[np.argsort(self.speeds[lanes], kind="stable")]
-        return np.array_split(ordered, -(-len(lanes) // max(size, 1)))
+    def _batches(self, members: Indices, size: int) -> list[Indices]:
+        """Members that share their steps should need similar ones."""
+        if len(members) <= size:
+            return [members] if len(members) else []
+        ordered = members[np.argsort(self.speeds[members], kind="stable")]
+        return np.array_split(ordered, -(-len(members) // max(size, 1)))
 
     def path(self) -> Path:
-        n, is_live = (
-            len(self.span.amounts),
-            self.is_moving & np.isfinite(self.initial).all(axis=(0, 1)),
-        )
-        lanes, is_cut_short = np.flatnonzero(is_live), np.zeros(self.lanes, dtype=bool)
-        shares, found = [0.0], [self.initial[:, :, lanes]]
-        if len(lanes):
-            is_singular = not np.isfinite(self.first_slopes[:, :, lanes]).all()
-            batch = _Batch(self, lanes, by_lane=True, stretch=_STRETCH if is_singular else 1)
+        n = len(self.span.amounts)
+        is_live = self.is_moving & np.isfinite(self.initial).all(axis=(0, 1))
+        members, is_cut_short = np.flatnonzero(is_live), np.zeros(self.members, dtype=bool)
+        shares, found = [0.0], [self.initial[:, :, members]]
+        if len(members):
+            is_singular = not np.isfinite(self.first_slopes[:, :, members]).all()
+            batch = _Batch(self, members, by_member=True, stretch=_STRETCH if is_singular else 1)
             shares, found = batch.stepped()
-            is_cut_short[lanes] = shares[-1] < 1
+            is_cut_short[members] = shares[-1] < 1
         amounts = np.repeat(self.initial[None], len(shares), axis=0)
-        amounts[..., lanes] = found
+        amounts[..., members] = found
         slopes = np.nan_to_num(list(map(self._slopes, shares, amounts)), posinf=0, neginf=0)
         noise = self.noise + _NOISE / 10 * self.span.accuracy * np.abs(amounts)
         arrays = (
@@ -272,50 +273,53 @@ class _Problem:
 
 
 class _Batch:
-    """Lanes that one solver takes together. One that has no slope stays where it is."""
+    """Members that one solver takes together. One that has no slope stays where it is."""
 
     def __init__(
-        self, problem: _Problem, lanes: Indices, *, by_lane: bool, stretch: int = 1
+        self, problem: _Problem, members: Indices, *, by_member: bool, stretch: int = 1
     ) -> None:
-        self.problem, self.lanes, self.by_lane, self.stretch = problem, lanes, by_lane, stretch
-        is_all = len(lanes) == problem.lanes and not by_lane
-        self.right = problem.right if is_all else problem.right.of_lanes(lanes)
-        self.shape, self.has_failed = (
-            (*problem.initial.shape[:2], len(lanes)),
-            np.zeros(len(lanes), bool),
+        self.problem, self.members, self.by_member, self.stretch = (
+            problem,
+            members,
+            by_member,
+            stretch,
         )
-        self.accuracy = problem.span.accuracy * (_MULTISTEP if by_lane else 1)
+        is_all = len(members) == problem.members and not by_member
+        self.right = problem.right if is_all else problem.right.of_members(members)
+        self.shape = (*problem.initial.shape[:2], len(members))
+        self.has_failed = np.zeros(len(members), bool)
+        self.accuracy = problem.span.accuracy * (_MULTISTEP if by_member else 1)
         self.initial, floors = (
-            self._packed(part if is_all else part[:, :, lanes])
+            self._packed(part if is_all else part[:, :, members])
             for part in (problem.initial, problem.floors)
         )
         self.absolute, self.was_clamped, self.any_failed = self.accuracy * floors, False, False
         self.longest = 1 / max(1.0, 2 * stretch * problem.span.changes)
 
     def _packed(self, state: Floats) -> Floats:
-        return np.ascontiguousarray(state.transpose(2, 0, 1) if self.by_lane else state).ravel()
+        return np.ascontiguousarray(state.transpose(2, 0, 1) if self.by_member else state).ravel()
 
     def _unpacked(self, flat: Floats) -> Floats:
-        if self.by_lane:
+        if self.by_member:
             return flat.reshape(-1, *self.shape[:2]).transpose(1, 2, 0)
         return flat.reshape(self.shape)
 
-    def _slopes(self, share: float, flat: Floats, by_lane: bool) -> tuple[Floats, bool]:
+    def _slopes(self, share: float, flat: Floats, by_member: bool) -> tuple[Floats, bool]:
         share = min(share, 1.0)  # VODE steps past the end, and interpolates
         if self.stretch == 1:
-            return self.right(share, flat, by_lane)
+            return self.right(share, flat, by_member)
         share = max(share, _EARLIEST)
-        slopes, is_finite = self.right(share**self.stretch, flat, by_lane)
+        slopes, is_finite = self.right(share**self.stretch, flat, by_member)
         return slopes * (self.stretch * share ** (self.stretch - 1)), is_finite
 
     def slopes(self, share: float, flat: Floats) -> Floats:
-        slopes, is_finite = self._slopes(share, flat, self.by_lane)
+        slopes, is_finite = self._slopes(share, flat, self.by_member)
         if not is_finite:  # most often the root of an amount that a step took just below 0
             is_bad = ~np.isfinite(self._unpacked(slopes)).all(axis=(0, 1))
             clamped, self.was_clamped = flat.copy(), True
             values = self._unpacked(clamped)[0]
             values[(values < 0) & is_bad] = 0
-            slopes, _ = self._slopes(share, clamped, self.by_lane)
+            slopes, _ = self._slopes(share, clamped, self.by_member)
             if share**self.stretch < _AT_START:  # as exp(n log(k t)), with 0/0 in its derivatives
                 own = self._unpacked(slopes)[1:]
                 own[~np.isfinite(own)] = 0
@@ -330,15 +334,15 @@ class _Batch:
     def _result(self, flat: Floats) -> Floats:
         final = self._unpacked(flat)
         if self.was_clamped:
-            noise = self.problem.noise[:, self.lanes]
+            noise = self.problem.noise[:, self.members]
             tidy = self._packed(np.where(np.abs(final) < noise, 0, final))
-            slopes = self._unpacked(self._slopes(1.0, tidy, self.by_lane)[0])
+            slopes = self._unpacked(self._slopes(1.0, tidy, self.by_member)[0])
             self.has_failed |= ~np.isfinite(slopes[0]).all(axis=0)
         return np.where(self.has_failed, np.nan, final) if self.has_failed.any() else final
 
     def explicitly(self) -> Floats | None:
         """None if it needs many steps."""
-        speed, longest = self.problem.speeds[self.lanes].max(), min(1.0, 6 * self.longest)
+        speed, longest = self.problem.speeds[self.members].max(), min(1.0, 6 * self.longest)
         solver = scipy.integrate.DOP853(
             self.slopes,
             0.0,
@@ -358,7 +362,7 @@ class _Batch:
 
     @cached_property
     def _jacobian(self) -> RightSide:
-        return self.problem.jacobian.of_lanes(self.lanes)
+        return self.problem.jacobian.of_members(self.members)
 
     def _band(self, share: float, flat: Floats) -> Floats:
         parts, n, count = self.shape

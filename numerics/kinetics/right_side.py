@@ -17,7 +17,7 @@ from etaproof.numerics.model.expressions import TIME
 
 Keys = tuple[Key, ...]
 _LOADING, _CALL, _ENTRY = 0.35, 7e-7, 1e-9
-"""Seconds, roughly: to load the compiled loop, and for NumPy to begin a step and to do one lane."""
+"""Rough seconds to load the compiled loop, and for NumPy to begin a step and to do one member."""
 _spent = [0.0]
 
 
@@ -68,20 +68,22 @@ class RightSide:
     """NumPy plays its tape, until that has cost this process as much as the compiled loop would."""
 
     def __init__(self, recording: Recording, registers: Floats) -> None:
-        self.recording, self.registers, self.lanes = recording, registers, registers.shape[1]
-        self._cost = (len(recording.steps) + 10) * (_CALL + _ENTRY * self.lanes)
-        self._size = len(recording.results) * self.lanes
+        self.recording, self.registers, self.members = recording, registers, registers.shape[1]
+        self._cost = (len(recording.steps) + 10) * (_CALL + _ENTRY * self.members)
+        self._size = len(recording.results) * self.members
 
     @staticmethod
-    def given(recording: Recording, varying: int, inputs: Sequence[Any], lanes: int) -> "RightSide":
-        registers = np.empty((recording.size, lanes))
+    def given(
+        recording: Recording, varying: int, inputs: Sequence[Any], members: int
+    ) -> "RightSide":
+        registers = np.empty((recording.size, members))
         for row, value in (*enumerate(inputs, 1 + varying), *recording.numbers.items()):
             registers[row] = value
         for step in numpy_calls(recording.setup, registers):
             step()
         return RightSide(recording, registers)
 
-    def of_lanes(self, chosen: Any) -> "RightSide":
+    def of_members(self, chosen: Any) -> "RightSide":
         return RightSide(self.recording, self.registers.take(chosen, axis=1))
 
     @cached_property
@@ -93,18 +95,18 @@ class RightSide:
         steps = compiled_tape.translated(self.recording.steps)
         return None if steps is None else (compiled_tape.player(), steps)
 
-    def __call__(self, share: float, states: Floats, by_lane: bool) -> tuple[Floats, bool]:
-        """The flat results, and whether all are finite. `by_lane` keeps each lane together."""
+    def __call__(self, share: float, states: Floats, by_member: bool) -> tuple[Floats, bool]:
+        """The flat results, and whether all are finite. `by_member` keeps each member together."""
         results, registers = self.recording.results, self.registers
         if _spent[0] > _LOADING and (compiled := self._compiled):
             found = np.empty(self._size)
             return found, compiled[0](
-                compiled[1], results, registers, share, states, found, by_lane
+                compiled[1], results, registers, share, states, found, by_member
             )
         _spent[0] += self._cost
-        own = states.reshape(self.lanes, -1).T if by_lane else states.reshape(-1, self.lanes)
+        own = states.reshape(self.members, -1).T if by_member else states.reshape(-1, self.members)
         registers[0], registers[1 : 1 + len(own)] = share, own
         for step in self._calls:
             step()
         found = registers.take(results, axis=0)
-        return (found.T if by_lane else found).ravel(), bool(np.isfinite(found.sum()))
+        return (found.T if by_member else found).ravel(), bool(np.isfinite(found.sum()))

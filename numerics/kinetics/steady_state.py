@@ -1,4 +1,4 @@
-"""The amounts at steady state: the trough that one interval returns to, and then the phase."""
+"""The trough amounts at steady state, and the amounts at a time after that trough."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from etaproof.numerics.kinetics.matrix_exponential import assembled
 from etaproof.numerics.kinetics.propagators import Propagator, Span, added, advanced
 from etaproof.numerics.model.doses import Cycle, Delivery
 
-_CONSTANT_INTERVAL = 1000.0  # any interval returns to an equilibrium, and a long one keeps digits
+_CONSTANT_INTERVAL = 1000.0  # an equilibrium is steady at any interval; a long one keeps digits
 _MOST_STEPS, _MOST_DOUBLINGS, _MOST_CYCLES = 40, 48, 200
 _LEAST_DAMPING = 1e-8  # keeps a total that the system conserves, which makes I − Φ singular
 _LEAST_LOSS = 1e-10  # of an amount over one interval; less may be rounding

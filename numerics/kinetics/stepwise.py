@@ -227,10 +227,8 @@ class _Walk:
             for k, past in reversed(list(enumerate(self._past()))):
                 boundaries.note(self.model_times[k], self.now)
                 is_due = moves & ~past & compared(self.model_times[k], "<=", until)
-                until, number = (
-                    where(is_due, self.model_times[k], until),
-                    np.where(is_due, k + 1, number),
-                )
+                until = where(is_due, self.model_times[k], until)
+                number = np.where(is_due, k + 1, number)
             is_own = has_call & (number == 0)
             own = dict(covariates)
             for name in self.calls.bound.keys() & own.keys() if np.any(is_own) else ():

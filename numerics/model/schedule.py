@@ -191,10 +191,8 @@ def _delivered(rows: Rows, start: Events, dose: dosing.Delivery) -> list[Events]
     if is_zero(dose.rate):
         return [start]
     runs = np.isfinite(start.key) & (value_of(dose.duration) > 0)
-    rate, time = (
-        where(runs, dose.rate, 0.0),
-        smaller(start.time + dose.duration, rows.data["cutoff"]),
-    )
+    rate = where(runs, dose.rate, 0.0)
+    time = smaller(start.time + dose.duration, rows.data["cutoff"])
     key = np.where(runs, np.maximum(_key(time, rows), start.key), np.inf)
     end = Events(time, key, AFTER_ALL, compartment=dose.compartment, rate=-rate, infusions=-1.0)
     # At a cutoff it must have ended before whatever begins there.

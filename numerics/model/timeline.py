@@ -20,14 +20,12 @@ from etaproof.numerics.model.expressions import TIME
 from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Indices, Records, counting, following, latest, starts
 
-PREVIOUS_COVARIATES, CUTOFF, RESET, FIRST_STEADY, STEADY, DOSE = (
-    -0.4,
-    -0.35,
-    -0.3,
-    -0.25,
-    -0.2,
-    -0.1,
-)
+PREVIOUS_COVARIATES = -0.4
+CUTOFF = -0.35
+RESET = -0.3
+FIRST_STEADY = -0.25
+STEADY = -0.2
+DOSE = -0.1
 NEXT_COVARIATES, LATE_DOSE, LATE_SAMPLE, TURN_OFF = 0.05, 0.5, 0.55, 0.01
 AFTER_ALL = np.inf
 MOST_DOSES = 30_000_000

@@ -39,10 +39,8 @@ class _Seen:
 class ReferenceSubject:
     def __init__(self, model: Model, records: Records, subject: int) -> None:
         self.model, self.records, self.subject = model, records, subject
-        self.kinetics, self.free = (
-            Kinetics(model),
-            np.flatnonzero(model.omega.diagonal() > 0).tolist(),
-        )
+        self.kinetics = Kinetics(model)
+        self.free = np.flatnonzero(model.omega.diagonal() > 0).tolist()
         omega = [[number(model.omega[i, j]) for j in self.free] for i in self.free]
         self.precision = mp.matrix(omega) ** -1 if omega else mp.matrix(0)
         self._population = self._scopes([0] * len(model.etas)) if model.taken_at_population else {}

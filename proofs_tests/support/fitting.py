@@ -8,10 +8,8 @@ from scipy.stats import norm
 def concentrations(model, parameters, records):
     cl, v, third, fourth = (*parameters, 0, 0)[:4]
     if model == "iv2":
-        rates, central = (
-            np.array([[-(cl + third) / v, third / fourth], [third / v, -third / fourth]]),
-            0,
-        )
+        rates = np.array([[-(cl + third) / v, third / fourth], [third / v, -third / fourth]])
+        central = 0
     else:
         rates, central = (
             (np.array([[-cl / v]]), 0)

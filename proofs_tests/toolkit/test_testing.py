@@ -55,10 +55,8 @@ def test_pytest_loads_nothing_of_etaproof_unasked():
 
 @given(st.data(), st.sampled_from(NAMES), st.booleans())
 def test_the_strategies_give_a_contracts_arguments_with_an_answer(data, name, extreme):
-    arguments, contract = (
-        data.draw(strategies.arguments(name, extreme=extreme)),
-        contract_named(name),
-    )
+    arguments = data.draw(strategies.arguments(name, extreme=extreme))
+    contract = contract_named(name)
     assert list(arguments) == list(contract.arguments)
     assert contract.has_answer({key: np.asarray(value) for key, value in arguments.items()})
 

@@ -138,7 +138,7 @@ def _with_contradictions(step: Step, subjects: list[Subject]) -> list[Subject]:
 
 def _impossible(step: Step, values: Etas) -> dict[int, str]:
     """Values that are wrong whatever the model."""
-    count, found = len(step.ids), dict[str, Flags | np.bool]()
+    found: dict[str, Flags | np.bool] = {}
     is_empty = ~step.counted & (step.quantity == "mode")
     is_off = (~(np.abs(values.eta.value) <= values.eta.error + _ZERO)).any(axis=1)
     if values.cov:
@@ -155,8 +155,5 @@ def _impossible(step: Step, values: Etas) -> dict[int, str]:
     rule = "its etas and objective should be 0, and its covariance 0 or Ω"
     found[f"it has no observations, so {rule}"] = is_empty & is_off
     has_eta = np.isfinite(values.eta.value).all(axis=1) | is_empty
-    return {
-        i: problem
-        for problem, holds in found.items()
-        for i in np.arange(count)[holds & has_eta].tolist()
-    }
+    rows = {problem: np.flatnonzero(holds & has_eta).tolist() for problem, holds in found.items()}
+    return {i: problem for problem, own in rows.items() for i in own}

@@ -97,12 +97,9 @@ def _statistics(table: findings.Table) -> Iterator[Block]:
         statistic, names = figure.statistic, tuple(table.step.shown)
         if statistic.kind.startswith("epsilon"):
             names = tuple(f"EPS({k + 1})" for k in range(len(figure.reported)))
-        groups.setdefault(("IWRES",) if statistic.of_residuals else names, []).extend(
-            [
-                ([figure.verdict, figure.name, statistic.source], numbers(figure.reported)),
-                (["", "", "recomputed"], numbers(figure.recomputed)),
-            ]
-        )
+        rows = groups.setdefault(("IWRES",) if statistic.of_residuals else names, [])
+        rows.append(([figure.verdict, figure.name, statistic.source], numbers(figure.reported)))
+        rows.append((["", "", "recomputed"], numbers(figure.recomputed)))
         notes.setdefault(figure.detail, []).append(figure.name)
     for names, rows in groups.items():
         yield from _tables(["", "Statistic", "From"], rows, names)
@@ -143,16 +140,10 @@ def _every_value(audit: Findings) -> Iterator[Block]:
     for k, table in enumerate(audit.tables, 1):
         of_table = f" of table {k}" * (len(audit.tables) > 1)
         if table.statistics:
-            rows = [
-                [
-                    f.verdict,
-                    f.name,
-                    f.statistic.source,
-                    f.convention,
-                    ", ".join(numbers(f.tolerance, 1)),
-                ]
-                for f in table.statistics
-            ]
+            rows = []
+            for own in table.statistics:
+                allowed = ", ".join(numbers(own.tolerance, 1))
+                rows.append([own.verdict, own.name, own.statistic.source, own.convention, allowed])
             yield Heading(2, f"Definitions and tolerances{of_table}")
             yield Table([["", "Statistic", "From", "Definition", "Tolerance"], *rows])
         if table.subjects:

@@ -67,14 +67,8 @@ def pooled(step: Step, parts: Sequence[Sequence[Subject]]) -> list[Subject]:
     for i, own in enumerate(zip(*parts, strict=True)):
         eta = chances[:, i] @ np.array([s.recomputed for s in own])
         cov = np.einsum("k,kij->ij", chances[:, i], np.array([s.cov for s in own]))
-        subject = Subject(
-            step.ids[i],
-            SubjectVerdict.AGREES,
-            step.values.eta.value[i],
-            eta,
-            cov=cov,
-            objective=objective[i],
-        )
+        subject = Subject(step.ids[i], SubjectVerdict.AGREES, step.values.eta.value[i], eta)
+        subject = replace(subject, cov=cov, objective=objective[i])
         for k, part in sorted(enumerate(own), key=lambda pair: pair[1].is_fault):
             detail = f"in submodel {k + 1}, {part.detail}"
             if (
@@ -84,13 +78,8 @@ def pooled(step: Step, parts: Sequence[Sequence[Subject]]) -> list[Subject]:
                 harmless = f"{detail}; that submodel has no weight, so nothing else changes"
                 subject = replace(subject, detail=subject.detail or harmless)
             elif part.verdict != SubjectVerdict.AGREES and step.submodels:
-                subject = replace(
-                    subject,
-                    verdict=part.verdict,
-                    detail=detail,
-                    is_fault=part.is_fault,
-                    gain=part.gain,
-                )
+                subject = replace(subject, verdict=part.verdict, detail=detail)
+                subject = replace(subject, is_fault=part.is_fault, gain=part.gain)
         sd = np.sqrt(step.omega.value.diagonal())
         if not step.submodels and not (np.abs(subject.reported - eta) <= SEARCH * sd).all():
             detail = "the weighted mean differs, and the .phm file that would show why is not there"

@@ -73,11 +73,8 @@ class ModeCheck:
         self.cov, self.objective = work.point.gaussian(self.definition)
         has_own = not self.step.estimator.is_first_order
         self.covs = self._cov_gap(self.definition, True) if self.reported.cov and has_own else None
-        self.objectives = (
-            self._objective_gap(self.reported.objective)
-            if self.reported.objective and has_own
-            else None
-        )
+        objective = self.reported.objective
+        self.objectives = self._objective_gap(objective) if objective and has_own else None
 
     def _rounded(self, kind: Definition, part: int) -> Floats:
         return rounding([at.gaussian(kind)[part] for at in self.work.points])
@@ -90,24 +87,14 @@ class ModeCheck:
         allowed = (
             COVARIANCE * np.abs(cov) + (CURVATURE if kind == "hessian" else CORRELATION) * scale
         )
-        return _gap(
-            self.reported.cov,
-            cov,
-            allowed,
-            lambda: self._rounded(kind, 0) if with_rounding else 0 * cov,
-            self.solver * scale,
-        )
+        rounded = (lambda: self._rounded(kind, 0)) if with_rounding else (lambda: 0 * cov)
+        return _gap(self.reported.cov, cov, allowed, rounded, self.solver * scale)
 
     def _objective_gap(self, reported: Printed) -> _Gap:
         size, kind = 1 + np.sqrt(self.work.nearest.observations), self.definition
         allowed = OBJECTIVE * size + CURVATURE * len(self.step.names) * (kind == "hessian")
-        return _gap(
-            reported,
-            self.objective,
-            allowed,
-            lambda: self._rounded(kind, 1),
-            10 * self.solver * size,
-        )
+        solver = 10 * self.solver * size
+        return _gap(reported, self.objective, allowed, lambda: self._rounded(kind, 1), solver)
 
     def subjects(self) -> list[Subject]:
         work = self.work

@@ -56,14 +56,8 @@ class Recomputation:
     def best(self) -> Estimates:
         near = self.eta if self.step.quantity != "none" else None
         starts = None if self.problem.is_exact else _INTEGRATED_STARTS
-        return find_modes(
-            self.problem,
-            self.fit.records,
-            starts,
-            self.step.estimator.definitions[0],
-            self.progress,
-            near,
-        )
+        kind = self.step.estimator.definitions[0]
+        return find_modes(self.problem, self.fit.records, starts, kind, self.progress, near)
 
     @cached_property
     def doubts(self) -> dict[int, str]:
@@ -91,10 +85,8 @@ class Recomputation:
             ]
 
     def versions(self) -> list[tuple[Floats, Floats, Floats]]:
-        pairs, kind = (
-            zip(self._versions, self.points, strict=True),
-            self.step.estimator.definitions[0],
-        )
+        pairs = zip(self._versions, self.points, strict=True)
+        kind = self.step.estimator.definitions[0]
         return [
             (eta + at.step("hessian"), problem.model.omega, at.gaussian(kind)[0])
             for (problem, eta), at in pairs
@@ -116,19 +108,15 @@ class Recomputation:
         uses = np.ones((len(rows), 1), dtype=bool)
         if epsilons:
             uses = (at_observations(self.problem, records, self.eta, epsilons)[:, rows] != 0).T
-        doubts = {
-            "NONMEM's formula for epsilons that share out the observations is not established": (
-                uses.any(axis=0) & ~uses.all(axis=0)
-            ).any(),
-            "NONMEM's formula with a likelihood of the model's own is not established": (
-                not self.fit.model.has_information
-            ),
-            "NONMEM's formula for correlated residuals is not established": (
-                self.fit.model.shared_errors
-            ),
-            "an eta is no number": not np.isfinite(self.reported.eta.value).all(),
-            **dict.fromkeys(self.doubts.values(), True),
+        is_shared_out = (uses.any(axis=0) & ~uses.all(axis=0)).any()
+        unknown = {
+            "for epsilons that share out the observations": is_shared_out,
+            "with a likelihood of the model's own": not self.fit.model.has_information,
+            "for correlated residuals": self.fit.model.shared_errors,
         }
+        doubts = {f"NONMEM's formula {k} is not established": v for k, v in unknown.items()}
+        doubts["an eta is no number"] = not np.isfinite(self.reported.eta.value).all()
+        doubts |= dict.fromkeys(self.doubts.values(), True)
         doubt = next((text for text, holds in doubts.items() if holds), "")
         return Residuals([x[rows] for x in values], records.subject[rows], uses, doubt)
 

@@ -63,11 +63,8 @@ def check_figures(
             return _samples(
                 step, submodel, members, model if refined else None
             ), step.summaries.unknown_rule
-        own = (
-            _written(step)
-            if step.summaries.residuals
-            else model and model.residuals(at_modes=refined)
-        )
+        has_own = step.summaries.residuals
+        own = _written(step) if has_own else model and model.residuals(at_modes=refined)
         return (_residual_samples(own, members), own.doubt) if own else ([], "")
 
     def figure(statistic: Statistic, refined: bool) -> Figure:
@@ -188,11 +185,8 @@ class _Comparison:
         def judged(convention: Convention) -> Figure:
             unfloored = replace(convention, floor="unfloored")
             others = {str(c): figures for c, figures in values.items() if c != unfloored}
-            found = self._judged(
-                lambda s: eta_shrinkage(s, unfloored),
-                str(convention),
-                convention.floor == "floored",
-            )
+            is_floored = convention.floor == "floored"
+            found = self._judged(lambda s: eta_shrinkage(s, unfloored), str(convention), is_floored)
             return replace(found, others=others)
 
         first = judged(every[0])
@@ -230,15 +224,12 @@ class _Comparison:
         )
         is_unknown = np.isnan(value) & ~is_void
         is_coarse = ("percent" in convention) & (tolerance > _COARSEST) | np.isinf(tolerance)
+        is_negative = fits & is_low & (value < -tolerance)
         notes = [
             (Verdict.FAULT, "it differs for", ~fits & ~is_unknown),
             (Verdict.UNDECIDED, "the files do not determine it for", is_unknown),
             (Verdict.UNDECIDED, "the files have too few digits to settle it for", fits & is_coarse),
-            (
-                Verdict.PASS,
-                "it is negative, and printed as 0, for",
-                fits & is_low & (value < -tolerance),
-            ),
+            (Verdict.PASS, "it is negative, and printed as 0, for", is_negative),
         ]
         notes = [note for note in notes if note[2].any()]
         verdict = notes[0][0] if notes else Verdict.PASS
@@ -256,10 +247,7 @@ class _Comparison:
             and not figure.reported.any()
             and not self.step.omega.value.diagonal().all()
         ):
-            return replace(
-                figure,
-                verdict=Verdict.CONVENTION,
-                detail="with an ω² of 0, NONMEM prints zeros for all",
-            )
+            detail = "with an ω² of 0, NONMEM prints zeros for all"
+            return replace(figure, verdict=Verdict.CONVENTION, detail=detail)
         detail = f"{figure.detail}, but {self.doubt}"
         return replace(figure, verdict=Verdict.UNDECIDED, detail=detail) if self.doubt else figure

@@ -7,7 +7,16 @@ import sys
 
 import typer
 
-from etaproof.cli import audits, conformance, diagnostics, estimates, explanations, proofs, teaching
+from etaproof.cli import (
+    audits,
+    conformance,
+    console,
+    diagnostics,
+    estimates,
+    explanations,
+    proofs,
+    teaching,
+)
 
 app = typer.Typer(
     help="The checked reference for empirical Bayes estimates (etas) and shrinkage.",
@@ -32,7 +41,7 @@ for command in (
     teaching.exercises,
     teaching.explore,
 ):
-    app.command()(command)
+    app.command()(console.reporting_errors(command))
 
 
 def _print_version(asked: bool) -> None:

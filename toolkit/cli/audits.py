@@ -25,36 +25,33 @@ def audit(
     as_json: console.Json = False,
 ) -> None:
     """Recompute a NONMEM, Monolix or nlmixr2 run's EBEs and shrinkage, and say what differs."""
-    with console.reporting_errors(as_json):
-        from etaproof.auditing import audits
-        from etaproof.auditing.document import audit_document, runs_document
-        from etaproof.auditing.evidence import audit_evidence
-        from etaproof.readers.locate_run import runs_in
+    from etaproof.auditing import audits
+    from etaproof.auditing.document import audit_document, runs_document
+    from etaproof.auditing.evidence import audit_evidence
+    from etaproof.readers.locate_run import runs_in
 
-        given = [*(runs or ()), *[audits.example_run()] * example]
-        if not given:
-            raise InputError("name a run, or try --example")
-        paths = [
-            run for path in given for run in (runs_in(path) if path.is_dir() else []) or [path]
-        ]
-        console.require_report(report, paths)
-        done, unread, repeat = [], dict[str, str](), console.repeat()
-        with console.progress_bar() as progress:
-            for k, path in enumerate(paths):
-                try:
-                    progress(k, len(paths))
-                    own = progress if len(paths) == 1 else None
-                    done.append(audits.audit(path, model=model, data=data, progress=own))
-                except InputError as error:
-                    if len(paths) == 1:
-                        raise
-                    unread[str(path)] = str(error)
-        facts = [audit_evidence(own, repeat) for own in done if as_json]
-        if len(paths) == 1:
-            console.present(audit_document(done[0], repeat), report, facts[0] if as_json else None)
-        for problem in unread.values():
-            console.complain(problem)
-        document = runs_document(done, unread, repeat)
-        facts += [{"run": run, "error": error} for run, error in unread.items()]
-        whole = {"verdict": document.verdict, "runs": facts} if as_json else None
-        console.present(document, report, whole, console.BAD_INPUT * bool(unread))
+    given = [*(runs or ()), *[audits.example_run()] * example]
+    if not given:
+        raise InputError("name a run, or try --example")
+    paths = [run for path in given for run in (runs_in(path) if path.is_dir() else []) or [path]]
+    console.require_report(report, paths)
+    done, unread, repeat = [], dict[str, str](), console.repeat()
+    with console.progress_bar() as progress:
+        for k, path in enumerate(paths):
+            try:
+                progress(k, len(paths))
+                own = progress if len(paths) == 1 else None
+                done.append(audits.audit(path, model=model, data=data, progress=own))
+            except InputError as error:
+                if len(paths) == 1:
+                    raise
+                unread[str(path)] = str(error)
+    facts = [audit_evidence(own, repeat) for own in done if as_json]
+    if len(paths) == 1:
+        console.present(audit_document(done[0], repeat), report, facts[0] if as_json else None)
+    for problem in unread.values():
+        console.complain(problem)
+    document = runs_document(done, unread, repeat)
+    facts += [{"run": run, "error": error} for run, error in unread.items()]
+    whole = {"verdict": document.verdict, "runs": facts} if as_json else None
+    console.present(document, report, whole, console.BAD_INPUT * bool(unread))

@@ -23,8 +23,7 @@ Digits = Annotated[
     int | None, typer.Option(help="Require only this many digits, as of an iterative method.")
 ]
 Expect = Annotated[
-    str | None,
-    typer.Option(help='The convention to require: "nonmem-7.5.1", or "sd, n-1".'),
+    str | None, typer.Option(help='The convention to require: "nonmem-7.5.1", or "sd, n-1".')
 ]
 Junit = Annotated[
     Path | None, typer.Option(help="Write the requirements as JUnit XML, to FILE.xml.")
@@ -49,20 +48,19 @@ def check(
     as_json: console.Json = False,
 ) -> None:
     """Judge an implementation against the exact answers, and name the cause if it is wrong."""
-    with console.reporting_errors(as_json):
-        from etaproof.conformance.targets.program import ProgramTarget
-        from etaproof.conformance.targets.python_file import PythonFileTarget
+    from etaproof.conformance.targets.program import ProgramTarget
+    from etaproof.conformance.targets.python_file import PythonFileTarget
 
-        name, settings = contract_name(contract), Settings(seed, strict, digits, expect)
-        if (target is None) == (command is None):
-            raise InputError("give either a TARGET, such as ebe.py:posterior, or --command")
-        _require_outputs(page, junit)
-        kind = ProgramTarget if target is None else PythonFileTarget
-        with kind(target or command or "", require_timeout(timeout)) as program:
-            from etaproof.conformance.checking import check_target  # while the program starts
+    name, settings = contract_name(contract), Settings(seed, strict, digits, expect)
+    if (target is None) == (command is None):
+        raise InputError("give either a TARGET, such as ebe.py:posterior, or --command")
+    _require_outputs(page, junit)
+    kind = ProgramTarget if target is None else PythonFileTarget
+    with kind(target or command or "", require_timeout(timeout)) as program:
+        from etaproof.conformance.checking import check_target  # while the program starts
 
-            report = check_target(name, program, settings, "", console.progress)
-        _publish(report, page, junit, as_json)
+        report = check_target(name, program, settings, "", console.progress)
+    _publish(report, page, junit, as_json)
 
 
 def cases(
@@ -72,20 +70,19 @@ def cases(
     as_json: console.Json = False,
 ) -> None:
     """Write cases as CSV and JSON, for a tool that cannot be called."""
-    with console.reporting_errors(as_json):
-        from etaproof.conformance.case_sets import write_cases
+    from etaproof.conformance.case_sets import write_cases
 
-        made = write_cases(contract, folder, seed=seed, progress=console.progress)
-        if as_json:
-            facts = {"contract": made.contract.name, "seed": seed, "cases": len(made.cases)}
-            console.print_json({**facts, "sha256": made.digest, "folder": str(folder)})
-            return
-        console.print_text(
-            f"Wrote {len(made.cases)} cases to {folder}.\n"
-            "Answer inputs.csv in a copy of answers-template.csv, and run\n"
-            f"  etaproof grade {quoted(str(folder))} answers.csv\n"
-            "The right values are in certified/, which grading does not need."
-        )
+    made = write_cases(contract, folder, seed=seed, progress=console.progress)
+    if as_json:
+        facts = {"contract": made.contract.name, "seed": seed, "cases": len(made.cases)}
+        console.print_json({**facts, "sha256": made.digest, "folder": str(folder)})
+        return
+    console.print_text(
+        f"Wrote {len(made.cases)} cases to {folder}.\n"
+        "Answer inputs.csv in a copy of answers-template.csv, and run\n"
+        f"  etaproof grade {quoted(str(folder))} answers.csv\n"
+        "The right values are in certified/, which grading does not need."
+    )
 
 
 def grade(
@@ -99,12 +96,11 @@ def grade(
     as_json: console.Json = False,
 ) -> None:
     """Judge saved answers as check would, allowing for the digits that they were printed with."""
-    with console.reporting_errors(as_json):
-        from etaproof.conformance.grading import grade
+    from etaproof.conformance.grading import grade
 
-        _require_outputs(page, junit)
-        report = grade(folder, answers, strict=strict, digits=digits, expect=expect)
-        _publish(report, page, junit, as_json)
+    _require_outputs(page, junit)
+    report = grade(folder, answers, strict=strict, digits=digits, expect=expect)
+    _publish(report, page, junit, as_json)
 
 
 def _require_outputs(page: Path | None, junit: Path | None) -> None:

@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 
@@ -37,22 +38,30 @@ _VERDICT = re.compile(rf"^ *(?:{'|'.join(_STATUS)})(?=  |:)", re.IGNORECASE | re
 _WRITING = ("--report", "--junit", "--output", "-o", "--csv")
 
 
-@contextmanager
-def reporting_errors(as_json: bool) -> Iterator[None]:
-    try:
-        yield
-    except typer.Exit:
-        raise
-    except InputError as error:
-        _fail(str(error), BAD_INPUT, as_json)
-    except OSError as error:
-        _fail(f"{error.filename or 'the system'}: {error.strerror or error}", BAD_INPUT, as_json)
-    except Exception as error:
-        # Python's own status for this is 1, which here would accuse the implementation.
-        complain(traceback.format_exc().rstrip())
-        _fail(
-            f"a bug in etaproof stopped it, so nothing was decided: {error!r}", _UNDECIDED, as_json
-        )
+def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(**options: object) -> None:
+        try:
+            return command(**options)
+        except typer.Exit:
+            raise
+        except InputError as error:
+            message, status = str(error), BAD_INPUT
+        except OSError as error:
+            message, status = f"{error.filename or 'the system'}: {error.strerror}", BAD_INPUT
+        except Exception as error:
+            # Python's own status for this is 1, which here would accuse the implementation.
+            complain(traceback.format_exc().rstrip())
+            message, status = (
+                f"a bug in etaproof stopped it, so nothing was decided: {error!r}",
+                _UNDECIDED,
+            )
+        complain(message)
+        if options.get("as_json"):
+            print_json({"error": message})
+        raise typer.Exit(status)
+
+    return guarded
 
 
 def _echo(text: str, *, is_error: bool = False, end: str = "\n") -> None:
@@ -68,13 +77,6 @@ def _echo(text: str, *, is_error: bool = False, end: str = "\n") -> None:
 
 def complain(message: str) -> None:
     _echo(f"etaproof: {printable(message)}", is_error=True)
-
-
-def _fail(message: str, status: int, as_json: bool) -> NoReturn:
-    complain(message)
-    if as_json:
-        print_json({"error": message})
-    raise typer.Exit(status)
 
 
 def print_json(facts: Mapping[str, object]) -> None:

@@ -31,25 +31,24 @@ def diagnose(
     as_json: console.Json = False,
 ) -> None:
     """Show what shrinkage does to a run's eta plots and individual fits."""
-    with console.reporting_errors(as_json):
-        from etaproof.auditing.audits import example_run
-        from etaproof.diagnostics import diagnoses, exports
-        from etaproof.diagnostics.document import diagnosis_document
-        from etaproof.documents.files import write_folder
+    from etaproof.auditing.audits import example_run
+    from etaproof.diagnostics import diagnoses, exports
+    from etaproof.diagnostics.document import diagnosis_document
+    from etaproof.documents.files import write_folder
 
-        if (run is None) != example:
-            raise InputError("name a run, or try --example")
-        console.require_report(output)
-        source = run or example_run()
-        found = diagnoses.diagnose(
-            source, model=model, data=data, table=table, subjects=subject or (), seed=seed
-        )
-        if csv:
-            write_folder(csv, exports.diagnosis_csvs(found))
-        if output:
-            diagnosis_document(found, console.repeat()).write(output)
-        if as_json:
-            console.print_json(exports.diagnosis_json(found))
-        else:
-            last = f"Wrote {output}." if output else "-o report.html gives the figures."
-            console.print_text(f"{found!r}\n\n{last}")
+    if (run is None) != example:
+        raise InputError("name a run, or try --example")
+    console.require_report(output)
+    source = run or example_run()
+    found = diagnoses.diagnose(
+        source, model=model, data=data, table=table, subjects=subject or (), seed=seed
+    )
+    if csv:
+        write_folder(csv, exports.diagnosis_csvs(found))
+    if output:
+        diagnosis_document(found, console.repeat()).write(output)
+    if as_json:
+        console.print_json(exports.diagnosis_json(found))
+    else:
+        last = f"Wrote {output}." if output else "-o report.html gives the figures."
+        console.print_text(f"{found!r}\n\n{last}")

@@ -1,7 +1,7 @@
 """The command that fits each subject."""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 import typer
 
@@ -40,29 +40,27 @@ def estimate(
     as_json: console.Json = False,
 ) -> None:
     """Find each subject's conditional mode, under given population parameters."""
-    with console.reporting_errors(as_json):
-        from etaproof.documents.files import require_ending, require_writable, write_files
-        from etaproof.estimating import document as views
-        from etaproof.numerics.inference.estimates import find_modes
-        from etaproof.numerics.inference.objective import Objective
-        from etaproof.readers.load_problem import load_problem
+    from etaproof.documents.files import require_ending, require_writable, write_files
+    from etaproof.estimating import document as views
+    from etaproof.numerics.inference.estimates import find_modes
+    from etaproof.numerics.inference.objective import Objective
+    from etaproof.numerics.results import Definition
+    from etaproof.readers.load_problem import load_problem
 
-        for path in (output, predictions):
-            require_ending(path, ".csv")
-        loaded = load_problem(model, data)
-        require_writable([output, predictions], loaded.files, views.OWN_HEADERS)
-        console.require_report(report, loaded.files)
-        definition = cast(Any, (covariance or loaded.definition).lower())
-        with console.progress_bar() as progress:
-            found = find_modes(
-                Objective(loaded.model), loaded.records, starts, definition, progress
-            )
-        sampled = found.conditional(draws=draws, seed=seed) if conditional or draws else None
-        curves = found.predictions(seed=seed) if predictions else None
-        confirmed = {subject: found.confirm(subject) for subject in confirm or ()}
-        tables = {output: views.estimate_csv(found, sampled)} if output else {}
-        tables |= {predictions: views.columns_csv(vars(curves))} if predictions else {}
-        document = views.estimate_document(found, sampled, confirmed)
-        write_files((document.files(report) if report else {}) | tables, views.OWN_HEADERS)
-        facts = views.estimate_json(found, sampled, curves, confirmed) if as_json else None
-        console.present(document, None, facts)
+    for path in (output, predictions):
+        require_ending(path, ".csv")
+    loaded = load_problem(model, data)
+    require_writable([output, predictions], loaded.files, views.OWN_HEADERS)
+    console.require_report(report, loaded.files)
+    definition = cast(Definition, (covariance or loaded.definition).lower())
+    with console.progress_bar() as progress:
+        found = find_modes(Objective(loaded.model), loaded.records, starts, definition, progress)
+    sampled = found.conditional(draws=draws, seed=seed) if conditional or draws else None
+    curves = found.predictions(seed=seed) if predictions else None
+    confirmed = {subject: found.confirm(subject) for subject in confirm or ()}
+    tables = {output: views.estimate_csv(found, sampled)} if output else {}
+    tables |= {predictions: views.columns_csv(vars(curves))} if predictions else {}
+    document = views.estimate_document(found, sampled, confirmed)
+    write_files((document.files(report) if report else {}) | tables, views.OWN_HEADERS)
+    facts = views.estimate_json(found, sampled, curves, confirmed) if as_json else None
+    console.present(document, None, facts)

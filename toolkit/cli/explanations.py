@@ -32,36 +32,33 @@ def explain(
     as_json: console.Json = False,
 ) -> None:
     """Set out results with their steps and a worked example, or a run's methods section."""
-    with console.reporting_errors(as_json):
-        from etaproof.documents.formats import as_markdown
+    from etaproof.documents.formats import as_markdown
 
-        console.require_report(output)
-        if not run and len(names or ()) == 1 and names and Path(names[0]).is_file():
-            run, names = Path(names[0]), None
-        if sum(map(bool, (names, everything, run, example))) != 1:
-            raise InputError(
-                "give either some names, or --all, or --run; `etaproof prove` lists the names"
-            )
-        if run or example:
-            if values:
-                raise InputError("--set is for the results' examples; a run has its own numbers")
-            from etaproof.auditing.audits import example_run
-            from etaproof.explaining.methods import methods
+    console.require_report(output)
+    if not run and len(names or ()) == 1 and names and Path(names[0]).is_file():
+        run, names = Path(names[0]), None
+    if sum(map(bool, (names, everything, run, example))) != 1:
+        raise InputError(
+            "give either some names, or --all, or --run; `etaproof prove` lists the names"
+        )
+    if run or example:
+        if values:
+            raise InputError("--set is for the results' examples; a run has its own numbers")
+        from etaproof.auditing.audits import example_run
+        from etaproof.explaining.methods import methods
 
-            document = methods(run or example_run(), subject, model=model, data=data)
-        else:
-            if subject or model or data:
-                raise InputError("--subject, --model and --data go with --run")
-            from etaproof.explaining import results
+        document = methods(run or example_run(), subject, model=model, data=data)
+    else:
+        if subject or model or data:
+            raise InputError("--subject, --model and --data go with --run")
+        from etaproof.explaining import results
 
-            given = dict(pair.partition("=")[::2] for pair in values or ())
-            document = results.explain(*names or (), **given)
-        if output:
-            document.write(output)
-        if as_json:
-            console.print_json(
-                {"verdict": document.verdict, "markdown": as_markdown(document.whole())}
-            )
-        else:
-            console.print_text(f"Wrote {output}." if output else repr(document))
-        raise typer.Exit(console.exit_status(document.verdict))
+        given = dict(pair.partition("=")[::2] for pair in values or ())
+        document = results.explain(*names or (), **given)
+    if output:
+        document.write(output)
+    if as_json:
+        console.print_json({"verdict": document.verdict, "markdown": as_markdown(document.whole())})
+    else:
+        console.print_text(f"Wrote {output}." if output else repr(document))
+    raise typer.Exit(console.exit_status(document.verdict))

@@ -18,26 +18,25 @@ def prove(
     as_json: console.Json = False,
 ) -> None:
     """Prove every result afresh, and refute the tempting claims."""
-    with console.reporting_errors(as_json):
-        console.require_report(report)
-        if set("".join(names or ())) & set("=<>≤≥∝"):
-            from etaproof.teaching.marking import marking_json
-            from etaproof.teaching.steps import check_steps
+    console.require_report(report)
+    if set("".join(names or ())) & set("=<>≤≥∝"):
+        from etaproof.teaching.marking import marking_json
+        from etaproof.teaching.steps import check_steps
 
-            marking = check_steps("\n".join(names or ()).replace(";", "\n"), "the claim")
-            console.present(marking.document(), report, marking_json(marking) if as_json else None)
-        from etaproof.derivations.catalogue import statements
-        from etaproof.derivations.proving import settle
-        from etaproof.documents.proofs import proof_json
-        from etaproof.explaining.proofs import proofs_document
+        marking = check_steps("\n".join(names or ()).replace(";", "\n"), "the claim")
+        console.present(marking.document(), report, marking_json(marking) if as_json else None)
+    from etaproof.derivations.catalogue import statements
+    from etaproof.derivations.proving import settle
+    from etaproof.documents.proofs import proof_json
+    from etaproof.explaining.proofs import proofs_document
 
-        outcomes = [settle(statement) for statement in console.progress(statements(names or ()))]
-        document = proofs_document(outcomes, with_steps=bool(names))
-        facts = {
-            "verdict": document.verdict,
-            "results": [proof_json(o) for o in outcomes if as_json],
-        }
-        console.present(document, report, facts if as_json else None)
+    outcomes = [settle(statement) for statement in console.progress(statements(names or ()))]
+    document = proofs_document(outcomes, with_steps=bool(names))
+    facts = {
+        "verdict": document.verdict,
+        "results": [proof_json(o) for o in outcomes if as_json],
+    }
+    console.present(document, report, facts if as_json else None)
 
 
 def faults(
@@ -48,9 +47,8 @@ def faults(
     as_json: console.Json = False,
 ) -> None:
     """List the faults that check and grade can name."""
-    with console.reporting_errors(as_json):
-        from etaproof.conformance.faults.catalogue import faults_named
-        from etaproof.conformance.faults.document import fault_json, faults_document
+    from etaproof.conformance.faults.catalogue import faults_named
+    from etaproof.conformance.faults.document import fault_json, faults_document
 
-        entries = [fault_json(fault, refute=bool(names)) for fault in faults_named(names or ())]
-        console.present(faults_document(entries), None, {"faults": entries} if as_json else None)
+    entries = [fault_json(fault, refute=bool(names)) for fault in faults_named(names or ())]
+    console.present(faults_document(entries), None, {"faults": entries} if as_json else None)

@@ -26,42 +26,39 @@ def steps(
     as_json: console.Json = False,
 ) -> None:
     """Check a typed derivation, and find its first wrong step."""
-    with console.reporting_errors(as_json):
-        from etaproof.documents.files import require_ending, require_writable, write_files
-        from etaproof.documents.plain import table_csv
-        from etaproof.readers.files import read_limited
-        from etaproof.teaching.marking import Marking, class_document, class_rows, marking_json
-        from etaproof.teaching.steps import LARGEST_FILE, check_steps
+    from etaproof.documents.files import require_ending, require_writable, write_files
+    from etaproof.documents.plain import table_csv
+    from etaproof.readers.files import read_limited
+    from etaproof.teaching.marking import Marking, class_document, class_rows, marking_json
+    from etaproof.teaching.steps import LARGEST_FILE, check_steps
 
-        files, is_one = list[Path](), len(paths) == 1 and not paths[0].is_dir()
-        for path in paths:
-            inner = sorted(path.iterdir()) if path.is_dir() else None
-            files += (
-                [path] if inner is None else [p for p in inner if p.is_file() and p.name[0] != "."]
-            )
-        if not files:
-            raise InputError(f"{paths[0]} has no files")
-        require_ending(csv, ".csv")
-        require_writable([csv], files)
-        console.require_report(report, files)
-        results: dict[str, Marking | str] = {}
-        for file in console.progress(files):
-            try:
-                results[str(file)] = only = check_steps(read_limited(file, LARGEST_FILE), str(file))
-            except InputError as error:
-                if is_one:
-                    raise
-                results[str(file)] = str(error)
-        document = only.document() if is_one else class_document(results)
-        table = {csv: table_csv(class_rows(results))} if csv else {}
-        write_files((document.files(report) if report else {}) | table)
-        each = [
-            {"file": k, "error": own} if isinstance(own, str) else marking_json(own)
-            for k, own in results.items()
-        ]
-        facts = each[0] if is_one else {"verdict": document.verdict, "submissions": each}
-        unread = any(isinstance(own, str) for own in results.values())
-        console.present(document, None, facts if as_json else None, console.BAD_INPUT * unread)
+    files, is_one = list[Path](), len(paths) == 1 and not paths[0].is_dir()
+    for path in paths:
+        inner = sorted(path.iterdir()) if path.is_dir() else None
+        files += [path] if inner is None else [p for p in inner if p.is_file() and p.name[0] != "."]
+    if not files:
+        raise InputError(f"{paths[0]} has no files")
+    require_ending(csv, ".csv")
+    require_writable([csv], files)
+    console.require_report(report, files)
+    results: dict[str, Marking | str] = {}
+    for file in console.progress(files):
+        try:
+            results[str(file)] = only = check_steps(read_limited(file, LARGEST_FILE), str(file))
+        except InputError as error:
+            if is_one:
+                raise
+            results[str(file)] = str(error)
+    document = only.document() if is_one else class_document(results)
+    table = {csv: table_csv(class_rows(results))} if csv else {}
+    write_files((document.files(report) if report else {}) | table)
+    each = [
+        {"file": k, "error": own} if isinstance(own, str) else marking_json(own)
+        for k, own in results.items()
+    ]
+    facts = each[0] if is_one else {"verdict": document.verdict, "submissions": each}
+    unread = any(isinstance(own, str) for own in results.values())
+    console.present(document, None, facts if as_json else None, console.BAD_INPUT * unread)
 
 
 def exercises(
@@ -83,43 +80,42 @@ def exercises(
     as_json: console.Json = False,
 ) -> None:
     """Ask exercises in the terminal, write them with a key, or mark a class's answers."""
-    with console.reporting_errors(as_json):
-        from etaproof.documents.files import require_ending, require_writable, write_files
-        from etaproof.documents.plain import table_csv
-        from etaproof.teaching import classes
-        from etaproof.teaching.exercises import sheet
+    from etaproof.documents.files import require_ending, require_writable, write_files
+    from etaproof.documents.plain import table_csv
+    from etaproof.teaching import classes
+    from etaproof.teaching.exercises import sheet
 
-        for path in (template, csv):
-            require_ending(path, ".csv")
-        require_writable([output, key, template, csv], filter(None, [answers]))
-        if csv and not answers:
-            raise InputError("--csv goes with --mark")
-        made = sheet(seed, kinds or ())
-        students = classes.mark_class(answers, seed, kinds or ()) if answers else []
-        contents: dict[Path, str | bytes] = {}
-        for path in filter(None, (output, key)):
-            contents |= made.document(with_answers=path is key).files(path)
-        contents |= {template: classes.answers_template(made)} if template else {}
-        write_files(contents | ({csv: table_csv(classes.marks_rows(students))} if csv else {}))
-        if students:
-            each = [
-                {"student": s.name, "sheet": s.seed, "right": s.right}
-                | {"marks": {label: vars(mark) for label, mark in s.marks.items()}}
-                for s in students
-            ]
-            console.present(
-                classes.marks_document(students), None, {"students": each} if as_json else None
-            )
-        elif as_json:
-            parts = [
-                {"label": k, "prompt": p.prompt, "options": list(p.options), "answer": p.answer}
-                for k, _, p in made.parts()
-            ]
-            console.print_json({"seed": seed, "text": repr(made.document()), "parts": parts})
-        elif contents:
-            console.print_text(f"Wrote {', '.join(map(str, contents))}.")
-        else:
-            _ask(made)
+    for path in (template, csv):
+        require_ending(path, ".csv")
+    require_writable([output, key, template, csv], filter(None, [answers]))
+    if csv and not answers:
+        raise InputError("--csv goes with --mark")
+    made = sheet(seed, kinds or ())
+    students = classes.mark_class(answers, seed, kinds or ()) if answers else []
+    contents: dict[Path, str | bytes] = {}
+    for path in filter(None, (output, key)):
+        contents |= made.document(with_answers=path is key).files(path)
+    contents |= {template: classes.answers_template(made)} if template else {}
+    write_files(contents | ({csv: table_csv(classes.marks_rows(students))} if csv else {}))
+    if students:
+        each = [
+            {"student": s.name, "sheet": s.seed, "right": s.right}
+            | {"marks": {label: vars(mark) for label, mark in s.marks.items()}}
+            for s in students
+        ]
+        console.present(
+            classes.marks_document(students), None, {"students": each} if as_json else None
+        )
+    elif as_json:
+        parts = [
+            {"label": k, "prompt": p.prompt, "options": list(p.options), "answer": p.answer}
+            for k, _, p in made.parts()
+        ]
+        console.print_json({"seed": seed, "text": repr(made.document()), "parts": parts})
+    elif contents:
+        console.print_text(f"Wrote {', '.join(map(str, contents))}.")
+    else:
+        _ask(made)
 
 
 def _ask(made: "Sheet") -> None:
@@ -159,11 +155,10 @@ def explore(
     ),
 ) -> None:
     """Write one offline page on which sliders show what shrinkage does."""
-    with console.reporting_errors(False):
-        from etaproof.documents.files import require_ending, require_writable, write_files
-        from etaproof.teaching.explorer import explorer_page
+    from etaproof.documents.files import require_ending, require_writable, write_files
+    from etaproof.teaching.explorer import explorer_page
 
-        require_ending(output, ".html", ".htm")
-        require_writable([output])
-        write_files({output: explorer_page()})
-        console.print_text(f"Wrote {output}; open it in a browser.")
+    require_ending(output, ".html", ".htm")
+    require_writable([output])
+    write_files({output: explorer_page()})
+    console.print_text(f"Wrote {output}; open it in a browser.")

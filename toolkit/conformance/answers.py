@@ -21,7 +21,7 @@ _LONGEST_QUOTE = 120
 class Reply:
     """As it came from the target, in the types that JSON has."""
 
-    returned: Any = None
+    returned: object = None
     trouble: Trouble | None = None
     detail: str = ""
     printed: str = ""
@@ -71,7 +71,7 @@ def checked(values: Values, others: Mapping[str, Any]) -> Answer:
     return Answer(values, **others)
 
 
-def _by_name(returned: Any, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Any]:
+def _by_name(returned: object, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Any]:
     first, *others = shapes
     if isinstance(returned, Mapping):
         named = {str(key).lower(): value for key, value in returned.items()}
@@ -95,7 +95,7 @@ def _count(part: Any) -> int:
     return sum(map(_count, part)) if isinstance(part, list) else 1
 
 
-def _array(name: str, part: Any, shape: tuple[int, ...]) -> Floats:
+def _array(name: str, part: object, shape: tuple[int, ...]) -> Floats:
     try:
         array = np.array(_numbers(part), dtype=float)
     except (TypeError, ValueError, OverflowError):
@@ -118,6 +118,6 @@ def _numbers(part: Any) -> Any:
     return part
 
 
-def _quoted(part: Any) -> str:
+def _quoted(part: object) -> str:
     text = repr(part)
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"

@@ -123,11 +123,11 @@ def _case(contract: Contract, record: Mapping[str, Any]) -> Case:
     return Case(record["number"], record["family"], record["grade"], arguments, twin)
 
 
-def _digest(*content: Any) -> str:
+def _digest(*content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _certified(contract: Contract, case: Case) -> dict[str, Any]:
+def _certified(contract: Contract, case: Case) -> dict[str, np.ndarray]:
     """For the inputs as they are printed, not for the nearest binary floats."""
     if contract.is_searched:
         return contract.searched_digits(case.arguments, CERTIFIED_DIGITS)
@@ -148,17 +148,17 @@ def _in_full(number: Decimal) -> str:
     return f"{number:.{CERTIFIED_DIGITS - 1}e}" if number else "0"
 
 
-def _json(header: Mapping[str, Any], cases: Iterable[Mapping[str, Any]]) -> str:
+def _json(header: Mapping[str, object], cases: Iterable[Mapping[str, object]]) -> str:
     """One case a line."""
     lines = ",\n".join(map(json.dumps, cases))
     return f'{json.dumps(header)[:-1]}, "cases": [\n{lines}\n]}}\n'
 
 
-def _table(made: CaseSet, kind: str, contents: Sequence[Mapping[str, Any]]) -> str:
+def _table(made: CaseSet, kind: str, contents: Sequence[Mapping[str, np.ndarray]]) -> str:
     """A column for each name if all are single numbers, and otherwise a row for each number."""
     is_wide = all(value.ndim == 0 for value in contents[0].values())
 
-    def rows(content: Mapping[str, Any]) -> Iterator[list[Any]]:
+    def rows(content: Mapping[str, np.ndarray]) -> Iterator[list[object]]:
         if is_wide:
             yield [value.item() for value in content.values()]
             return

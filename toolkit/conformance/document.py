@@ -6,16 +6,7 @@ from functools import partial
 from etaproof.conformance import evidence
 from etaproof.conformance.faults.diagnosis import Cause
 from etaproof.conformance.outcome import Outcome
-from etaproof.documents.blocks import (
-    Block,
-    Cell,
-    Code,
-    Heading,
-    Lines,
-    Link,
-    Table,
-    VerdictLine,
-)
+from etaproof.documents.blocks import Block, Cell, Code, Heading, Lines, Link, Table, VerdictLine
 from etaproof.documents.document import Document, Presented
 from etaproof.documents.evidence import Facts, origin
 from etaproof.documents.proofs import derivations
@@ -60,10 +51,7 @@ def _summary(report: Outcome) -> Iterator[Block]:
     )
     if report.counterexample:
         title, *lines = evidence.counterexample_lines(report.counterexample)
-        yield from (
-            Heading(3, title.rstrip(":")),
-            Code("\n".join(lines)),
-        )
+        yield from (Heading(3, title.rstrip(":")), Code("\n".join(lines)))
     yield from _causes("Cause", report.explanations)
     notes = [evidence.unexplained(report), *report.notes]
     if report.convention:

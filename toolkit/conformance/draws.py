@@ -6,9 +6,10 @@ A seeded generator and Hypothesis can then both drive the same families of cases
 import math
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from etaproof.numerics.inputs import Floats
 
@@ -16,7 +17,7 @@ Item = TypeVar("Item")
 _QUANTILE = NormalDist().inv_cdf
 
 
-def typed(values: Any, digits: int = 12) -> Floats:
+def typed(values: ArrayLike, digits: int = 12) -> Floats:
     """Rounded to a short decimal, which passes unchanged through JSON, CSV and spreadsheets."""
     array = np.asarray(values, dtype=float)
     rounded = [float(f"{value:.{digits}g}") + 0.0 for value in array.ravel().tolist()]

@@ -168,14 +168,9 @@ def tolerance_text(report: Outcome) -> str:
 
 def _causes(causes: Sequence[Cause]) -> list[Facts]:
     return [
-        {
-            "name": cause.fault.name,
-            "evidence": cause.evidence,
-            "explains": list(cause.explains),
-            "explanation": cause.fault.explanation,
-            "fix": cause.fault.fix,
-        }
-        for cause in causes
+        {"name": own.fault.name, "evidence": own.evidence, "explains": list(own.explains)}
+        | {"explanation": own.fault.explanation, "fix": own.fault.fix}
+        for own in causes
     ]
 
 
@@ -199,20 +194,16 @@ def case_facts(trial: Trial) -> Facts:
     marks = [trial.mark(name) for name in trial.errors]
     is_open = trial.answer.is_unknown or Verdict.UNDECIDED in marks
     scales = trial.reference.scales if trial.errors else {}
+    verdict = Verdict.UNDECIDED if is_open else Verdict.PASS
+    required = {name: as_digits(trial.allowed(name), scales[name]) for name in trial.errors}
     return {
         "case": trial.case.number,
         "family": trial.case.family,
         "grade": trial.case.grade,
         "sizes": trial.reference.contract.sizes(trial.case.arguments),
-        "verdict": Verdict.FAULT
-        if trial.problem
-        else Verdict.UNDECIDED
-        if is_open
-        else Verdict.PASS,
+        "verdict": Verdict.FAULT if trial.problem else verdict,
         "digits": _rounded({name: trial.digits(name) for name in trial.errors}),
-        "required_digits": _rounded(
-            {k: as_digits(trial.allowed(k), scales[k]) for k in trial.errors}
-        ),
+        "required_digits": _rounded(required),
         "detail": trial.answer.detail,
     }
 

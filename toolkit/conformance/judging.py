@@ -44,12 +44,9 @@ class Judge:
 
     def _reference(self, case: Case) -> Reference:
         if case.number not in self._references:
-            self._references[case.number] = Reference(
-                self.contract,
-                case.arguments,
-                ordinary=case.is_ordinary,
-                digits=self.settings.digits,
-            )
+            digits = self.settings.digits
+            own = Reference(self.contract, case.arguments, ordinary=case.is_ordinary, digits=digits)
+            self._references[case.number] = own
         return self._references[case.number]
 
     def take_ordinary(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:

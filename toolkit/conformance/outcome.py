@@ -97,17 +97,15 @@ class Outcome:
         groups: dict[str, list[Trial]] = {}
         for trial in self.trials:
             groups.setdefault(trial.case.family, []).append(trial)
-        return [
-            FamilySummary(
-                name,
-                trials[0].case.grade,
-                len(trials),
-                sum(trial.problem is not None for trial in trials),
-                sum(trial.answer.is_unknown for trial in trials),
-                fewest_digits(trials, list(self.digits)),
+        found = []
+        for name, own in groups.items():
+            failed = sum(trial.problem is not None for trial in own)
+            unanswered = sum(trial.answer.is_unknown for trial in own)
+            digits = fewest_digits(own, list(self.digits))
+            found.append(
+                FamilySummary(name, own[0].case.grade, len(own), failed, unanswered, digits)
             )
-            for name, trials in groups.items()
-        ]
+        return found
 
     def __bool__(self) -> bool:
         """So that `assert check(...)` fails for a fault, and for what was not decided."""

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ _NUDGES = 3
 
 
 def exact_ratios(
-    contract: Contract, points: list[dict[Expression, Any]]
+    contract: Contract, points: list[dict[Expression, np.ndarray]]
 ) -> dict[str, list[tuple[int, int]]]:
     """Each output's entries, row by row, as numerator and denominator. May raise Undefined."""
     entries: dict[str, list[tuple[int, int]]] = {name: [] for name in contract.outputs}

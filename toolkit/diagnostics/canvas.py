@@ -33,6 +33,10 @@ _STYLE: Any = {
     "legend.frameon": False,
     "axes.formatter.limits": (-4, 5),
 }
+_LABELS: Look = {"textsize": 8, "textcolor": RED, "linecolor": RED, "linewidth": 0.6}
+_LABELS |= {"margin": 0.015, "min_distance": 0.04, "max_distance": 0.6, "nbr_candidates": 400}
+_LABELS |= {"avoid_label_lines_overlap": True, "avoid_crossing_label_lines": True}
+_LABELS |= {"path_effects": [withStroke(linewidth=2, foreground="white")]}
 Arguments = ParamSpec("Arguments")
 
 
@@ -57,11 +61,8 @@ def panels(
 
 
 def legend(figure: Figure, axes: Sequence[Axes]) -> None:
-    entries = {
-        label: mark
-        for panel in axes
-        for mark, label in zip(*panel.get_legend_handles_labels(), strict=True)
-    }
+    both = (zip(*panel.get_legend_handles_labels(), strict=True) for panel in axes)
+    entries = {label: mark for own in both for mark, label in own}
     look: Look = {"loc": "upper center", "borderaxespad": 0.1, "columnspacing": 1.4}
     made = figure.legend(entries.values(), entries, ncols=len(entries), **look)
     for mark in made.legend_handles:
@@ -89,25 +90,8 @@ def name_points(
     # In a dense cloud no place is clear of points, so there the labels avoid only the rings.
     avoided = np.flatnonzero(np.isfinite(x + y)) if len(x) <= _MOST_AVOIDED else np.array(rows)
     with warnings.catch_warnings(action="ignore"):  # of a glyph that the font lacks
-        textalloc.allocate(
-            panel,
-            x[rows],
-            y[rows],
-            [short(ids[i], 14) for i in rows],
-            x_scatter=x[avoided],
-            y_scatter=y[avoided],
-            textsize=8,
-            textcolor=RED,
-            linecolor=RED,
-            linewidth=0.6,
-            margin=0.015,
-            min_distance=0.04,
-            max_distance=0.6,
-            nbr_candidates=400,
-            avoid_label_lines_overlap=True,
-            avoid_crossing_label_lines=True,
-            path_effects=[withStroke(linewidth=2, foreground="white")],
-        )
+        texts = [short(ids[i], 14) for i in rows]
+        textalloc.allocate(panel, x[rows], y[rows], texts, None, x[avoided], y[avoided], **_LABELS)
 
 
 def picture(figure: Figure, description: str) -> Picture:

@@ -31,7 +31,7 @@ def diagnose(
     model: str | Path | None = None,
     data: str | Path | None = None,
     table: int | None = None,
-    subjects: Sequence[Any] = (),
+    subjects: Sequence[str | int] = (),
     seed: int = 0,
 ) -> Diagnosis:
     """What the EBEs' plots do and do not show, given how well the data support them.

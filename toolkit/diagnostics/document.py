@@ -57,35 +57,20 @@ def _summary(found: Findings) -> Iterator[Block]:
     for eta in found.marginals:
         percents = (number(value, ".1f") for value in (eta.shrinkage, eta.expected_shrinkage))
         informative = "—" if eta.informative is None else f"{eta.informative:,}"
-        rows.append(
-            [
-                study.shown(eta.name),
-                number(eta.omega, ".3g"),
-                *percents,
-                informative,
-                number(eta.skewness),
-            ]
-        )
+        name, sd = study.shown(eta.name), number(eta.omega, ".3g")
+        rows.append([name, sd, *percents, informative, number(eta.skewness)])
     yield Table(rows)
     rows = [["Pair", "r of EBEs", "", "r in Ω", "Expected", "95% band", "r without a subject"]]
     for own in sentences.by_surprise(found.pairs)[:_MOST_ROWS]:
         band = "—" if np.isnan(own.band[0]) else " to ".join(map(number, own.band))
         most = (f"{study.ids[i]}: {number(own.without[i], '.3f')}" for i in own.influential)
-        observed = (
-            ", ".join(map(study.shown, own.etas)),
-            number(own.observed, ".3f"),
-            "outside" * own.is_outside,
-        )
+        name = ", ".join(map(study.shown, own.etas))
+        observed = name, number(own.observed, ".3f"), "outside" * own.is_outside
         rows.append([*observed, number(own.model), number(own.expected), band, ", ".join(most)])
     yield from [Table(rows)] * bool(found.pairs)
     more = [f"These pairs stand out most; --csv gives all {len(found.pairs)}."]
-    yield Lines(
-        [
-            *more * (len(found.pairs) > _MOST_ROWS),
-            *sentences.pointers(found),
-            *sentences.missing(found),
-        ]
-    )
+    more *= len(found.pairs) > _MOST_ROWS
+    yield Lines([*more, *sentences.pointers(found), *sentences.missing(found)])
 
 
 def _figures(found: Findings) -> Iterator[Block]:

@@ -11,6 +11,10 @@ from etaproof.documents.plain import table_csv
 _CURVES = ("x", "population", "ebe", "data_only", "averaged", "low", "high")
 
 
+def _numbers(result: object, *names: str) -> Facts:
+    return {name: nullable(getattr(result, name)) for name in names}
+
+
 def _tables(found: Findings) -> dict[str, list[Facts]]:
     tables: dict[str, list[Facts]] = {"pairs": [], "etas": [], "subjects": [], "contrasts": []}
     for part in found.parts:
@@ -18,20 +22,14 @@ def _tables(found: Findings) -> dict[str, list[Facts]]:
         where = {"submodel": study.submodel}
         tables["pairs"] += [
             {"etas": list(own.etas), **where}
-            | {
-                k: nullable(getattr(own, k))
-                for k in ("observed", "model", "expected", "band", "gaussian_band")
-            }
+            | _numbers(own, "observed", "model", "expected", "band", "gaussian_band")
             | {"band_method": part.band_method or None}
             | {"influential": [{"id": ids[i], "without": own.without[i]} for i in own.influential]}
             for own in part.pairs
         ]
         tables["etas"] += [
             {"name": own.name, **where, "convention": str(support.CONVENTION)}
-            | {
-                k: nullable(getattr(own, k))
-                for k in ("omega", "shrinkage", "expected_shrinkage", "skewness")
-            }
+            | _numbers(own, "omega", "shrinkage", "expected_shrinkage", "skewness")
             | {"informative": own.informative, "outlying": [ids[i] for i in own.outlying]}
             | {"label": study.shown(own.name)}
             for own in part.marginals
@@ -61,7 +59,7 @@ def diagnosis_json(found: Findings) -> Facts:
         **_tables(found),
         "fits": [
             {"id": part.study.ids[own.subject], "axis": own.axis}
-            | {k: nullable(getattr(own, k)) for k in ("observed_x", "observed", *_CURVES)}
+            | _numbers(own, "observed_x", "observed", *_CURVES)
             for part in parts
             for own in part.fits
         ],
@@ -79,21 +77,12 @@ def diagnosis_csvs(found: Findings) -> dict[str, str]:
     rows["etas"] = [own | {"outlying": " ".join(own["outlying"])} for own in tables["etas"]]
     for part in found.parts:
         study = part.study
-        rows.setdefault("subjects", []).extend(
-            {"id": own["id"], "submodel": study.submodel}
-            | dict(zip(study.names, own["eta"], strict=True))
-            | {
-                f"retained({name})": value
-                for name, value in zip(study.names, own["retained"], strict=True)
-            }
-            | {
-                f"r_without({','.join(pair.etas)})": r
-                for pair, r in zip(part.pairs, own["r_without"], strict=True)
-            }
-            | {"near_for_lack_of_data": own["near_for_lack_of_data"]}
-            for own in tables["subjects"]
-            if own["submodel"] == study.submodel
-        )
+        titles = ["id", "submodel", *study.names, *(f"retained({name})" for name in study.names)]
+        titles += [f"r_without({','.join(pair.etas)})" for pair in part.pairs]
+        for own in (own for own in tables["subjects"] if own["submodel"] == study.submodel):
+            cells = own["id"], study.submodel, *own["eta"], *own["retained"], *own["r_without"]
+            last = {"near_for_lack_of_data": own["near_for_lack_of_data"]}
+            rows.setdefault("subjects", []).append(dict(zip(titles, cells, strict=True)) | last)
         rows.setdefault("fits", []).extend(
             {"id": study.ids[own.subject]} | dict(zip(_CURVES, values, strict=True))
             for own in part.fits

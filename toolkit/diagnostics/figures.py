@@ -85,11 +85,8 @@ def pair(found: Findings, first: str | int = 0, second: str | int = 1) -> Figure
     chosen = np.array(both)
     (x, y), square = study.eta[:, chosen].T, np.ix_(chosen, chosen)
     own = next(p for p in found.pairs if list(p.etas) == [names[k] for k in chosen])
-    has_draws = (
-        found.draws is not None
-        and study.cov is not None
-        and np.isfinite(study.cov[:, *chosen]).any()
-    )
+    has_cov = study.cov is not None and np.isfinite(study.cov[:, *chosen]).any()
+    has_draws = found.draws is not None and has_cov
     figure, axes = panels(3 if has_draws else 2, 3, 3.2, top=0.5)
     dots(axes[0], x, y, BLUE, "EBE")
     title = f"EBEs: r = {number(own.observed)}"
@@ -208,12 +205,8 @@ def covariate(found: Findings, name: str) -> Figure:
         panel.axhline(0, color=GREY, linewidth=0.8)
         if found.draws is not None:
             drawn = found.draws[:, :5, j]
-            look: Look = {
-                "color": ORANGE,
-                "ms": 2.5,
-                "mew": 0.5,
-                "alpha": 0.6 if len(x) < 2000 else 0.15,
-            }
+            alpha = 0.6 if len(x) < 2000 else 0.15
+            look: Look = {"color": ORANGE, "ms": 2.5, "mew": 0.5, "alpha": alpha}
             label = f"draw from the {_DRAWS[found.draw_method]}"
             panel.plot(np.repeat(x, drawn.shape[1]), drawn.ravel(), "x", label=label, **look)
         dots(panel, x, study.eta[:, j], BLUE, "EBE")

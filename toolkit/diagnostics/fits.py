@@ -60,11 +60,8 @@ def curves_of(study: Study, chosen: Sequence[int], seed: int) -> list[Curves]:
     curves = []
     for k, subject in enumerate(chosen):
         seen, part = records.observed & (records.subject == k), table[:, rows.subject[wanted] == k]
-        is_continuous = bool(grid) or (
-            not problem.model.odes
-            and has_one_prediction(problem.model)
-            and bool((np.diff(part[0]) > 0).all())
-        )
+        is_one_formula = not problem.model.odes and has_one_prediction(problem.model)
+        is_continuous = bool(grid or (is_one_formula and (np.diff(part[0]) > 0).all()))
         curves.append(Curves(subject, axis, x[seen], records.dv[seen], is_continuous, *part))
     return curves
 

@@ -14,13 +14,12 @@ _CHANCE = 0.05  # that a pair lies outside its 95% band
 
 def by_surprise(pairs: Sequence[Pair]) -> list[Pair]:
     """Those outside their bands first, and then those that look strongest."""
-    return sorted(
-        pairs,
-        key=lambda p: (
-            not p.is_outside,
-            -abs(np.nan_to_num(p.observed - np.nan_to_num(p.expected if p.is_outside else 0))),
-        ),
-    )
+
+    def surprise(pair: Pair) -> tuple[bool, float]:
+        usual = pair.expected if pair.is_outside else 0
+        return pair.is_outside, abs(np.nan_to_num(pair.observed - np.nan_to_num(usual)))
+
+    return sorted(pairs, key=surprise, reverse=True)
 
 
 def opening(found: Findings) -> list[str]:

@@ -234,13 +234,8 @@ def _of_step(run: Run, step: Step, values: Etas, fit: Fit | None, submodel: int 
     if fit and problem and (is_partial or step.quantity == "none"):
         try:
             near = None if step.quantity == "none" else np.nan_to_num(eta)
-            found = find_modes(
-                problem,
-                fit.records,
-                None if near is None else 0,
-                step.estimator.definitions[0],
-                near=near,
-            )
+            count, kind = None if near is None else 0, step.estimator.definitions[0]
+            found = find_modes(problem, fit.records, count, kind, near=near)
             eta, cov = found.eta if near is None else eta, found.cov
             notes.append("The conditional covariances were recomputed from the model.")
         except InputError as error:

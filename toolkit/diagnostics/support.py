@@ -67,26 +67,16 @@ def marginals_of(study: Study, retained: Floats) -> list[Marginal]:
     # An EBE has the variance ω² × retained. Where that is not known, ω² errs on the quiet side.
     sd = np.sqrt(omega.diagonal() * np.clip(np.nan_to_num(retained, nan=1), 0.1, 1))
     with np.errstate(all="ignore"):
-        scores = np.nan_to_num(
-            np.abs(
-                eta / sd if study.omega is not None else (eta - eta.mean(axis=0)) / eta.std(axis=0)
-            )
-        )
+        z = eta / sd if study.omega is not None else (eta - eta.mean(axis=0)) / eta.std(axis=0)
+        scores = np.nan_to_num(np.abs(z))
     limit = NormalDist().inv_cdf(1 - 0.025 / (count * d))  # passed by chance in one study of 20
-    return [
-        Marginal(
-            name,
-            float(np.sqrt(omega[j, j])),
-            float(shrinkage[j]),
-            float(expected[j]),
-            None if np.isnan(retained[:, j]).all() else int((retained[:, j] >= INFORMATIVE).sum()),
-            float(skewness),
-            np.argsort(-scores[:, j])[: (scores[:, j] > limit).sum()].tolist(),
-        )
-        for j, (name, skewness) in enumerate(
-            zip(study.names, KINDS["skewness"].formula(sample), strict=True)
-        )
-    ]
+    skewness, found = KINDS["skewness"].formula(sample), []
+    for j, (name, kept) in enumerate(zip(study.names, retained.T, strict=True)):
+        own = float(np.sqrt(omega[j, j])), float(shrinkage[j]), float(expected[j])
+        informative = None if np.isnan(kept).all() else int((kept >= INFORMATIVE).sum())
+        outlying = np.argsort(-scores[:, j])[: (scores[:, j] > limit).sum()].tolist()
+        found.append(Marginal(name, *own, informative, float(skewness[j]), outlying))
+    return found
 
 
 def contrasts_of(study: Study, retained: Floats) -> list[Contrast]:

@@ -40,21 +40,14 @@ def proof_json(outcome: Outcome) -> Facts:
             "claim": " ".join(sides),
             "counterexample": found and counterexample_text(found),
         }
-    chains = [
-        {
-            "start": written(chain.start),
-            "steps": [
-                {
-                    "relation": RELATIONS[link.step.relation],
-                    "expression": written(link.step.expression),
-                    "reason": link.step.reason,
-                    "status": _status(link),
-                }
-                for link in links
-            ],
-        }
-        for chain, links in zip(statement.chains, outcome.links, strict=True)
-    ]
+    chains = []
+    for chain, links in zip(statement.chains, outcome.links, strict=True):
+        steps = [
+            {"relation": RELATIONS[link.step.relation], "expression": written(link.step.expression)}
+            | {"reason": link.step.reason, "status": _status(link)}
+            for link in links
+        ]
+        chains.append({"start": written(chain.start), "steps": steps})
     figures = {label: float(value) for label, value in statement.figures.items()}
     rest = {"conditions": _conditions(outcome), "cited": outcome.cited, "figures": figures}
     return facts | {"chains": chains} | rest

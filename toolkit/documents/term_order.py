@@ -111,12 +111,10 @@ class Arranged:
         """With `bare`, one sum that stands alone needs no brackets."""
         if bare and len(factors) == 1:
             return self._print(factors[0])
-        texts = [
-            self._bracketed(self._print(f))
-            if (isinstance(f, sp.Add) and not _is_row(f)) or _is_negative(f)
-            else self._print(f)
-            for f in factors
-        ]
+        texts = []
+        for own in factors:
+            is_loose = (isinstance(own, sp.Add) and not _is_row(own)) or _is_negative(own)
+            texts.append(self._bracketed(self._print(own)) if is_loose else self._print(own))
         return self._product(texts, bool(self.values) and not any(f.is_Matrix for f in factors))
 
 

@@ -13,14 +13,8 @@ from etaproof.documents.term_order import Arranged, Factors, squared_name
 
 RELATIONS = {"=": "=", "<": "<", ">": ">", "<=": r"\leq", ">=": r"\geq", "≈": r"\approx"}
 _SIGNS = {"−": "-", "×": r"\times", "→": r"\to", "∞": r"\infty", "∂": r"\partial", "±": r"\pm"}
-_SIGNS |= {
-    "≤": r"\leq",
-    "≥": r"\geq",
-    "≈": r"\approx",
-    "√": r"\surd",
-    "·": r"\cdot",
-    "∝": r"\propto",
-}
+_SIGNS |= {"≤": r"\leq", "≥": r"\geq", "≈": r"\approx", "∝": r"\propto"}
+_SIGNS |= {"√": r"\surd", "·": r"\cdot"}
 _SIGNS |= {"𝟙": r"\mathbf{1}", "ε": r"\varepsilon", "|": r"\mid", "~": r"\sim", "<": "<", ">": ">"}
 _RAISED = dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻ⁿ", "0123456789-n", strict=True)) | {"ᵀ": r"\mathsf{T}"}
 _LOWERED = dict(zip("₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ", "0123456789ijk", strict=True))
@@ -124,11 +118,8 @@ class _Textbook(Arranged, LatexPrinter):  # type: ignore[misc]
 
     def _raised(self, base: Expression, exponent: str) -> str:
         text = self._print(base)
-        is_bare = (
-            base.is_symbol
-            or isinstance(base, (sp.OneMatrix, sp.Function))
-            or hasattr(base, "label")
-        )
+        is_function = isinstance(base, (sp.OneMatrix, sp.Function)) or hasattr(base, "label")
+        is_bare = base.is_symbol or is_function
         is_bare = is_bare and not re.search(r"\^\{\d\}$|^e\^|\\times", text)
         is_bare = is_bare or isinstance(base, sp.Trace)
         return f"{text if is_bare else self._bracketed(text)}^{{{exponent}}}"

@@ -67,12 +67,8 @@ def estimate_json(
         )
         if subject["id"] in confirmed:
             subject["confirmed"] = _confirmed(confirmed[subject["id"]])
-    facts: Facts = {
-        "etas": list(estimates.names),
-        "omega": estimates.problem.model.omega.tolist(),
-        "covariance": estimates.definition,
-        "starts": estimates.starts,
-    }
+    facts: Facts = {"etas": list(estimates.names), "omega": estimates.problem.model.omega.tolist()}
+    facts |= {"covariance": estimates.definition, "starts": estimates.starts}
     facts |= {"note": SEARCH, "notes": list(estimates.notes), "subjects": subjects}
     if predictions:
         table = {

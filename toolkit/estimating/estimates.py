@@ -1,7 +1,6 @@
 """From a model and data, in any of their forms, to each subject's estimates or a simulation."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from etaproof.readers.load_problem import load_problem
 
 def estimate(
     model: Model | str | Path,
-    data: Any = None,
+    data: object = None,
     *,
     starts: int | None = None,
     covariance: Definition | None = None,
@@ -35,7 +34,7 @@ def estimate(
     )
 
 
-def simulate(model: Model | str | Path, data: Any = None, *, seed: int = 0) -> Simulation:
+def simulate(model: Model | str | Path, data: object = None, *, seed: int = 0) -> Simulation:
     """New etas and observations, under the design of the records.
 
     `model` and `data` are as for `estimate`. Each DV only marks an observation, but a censored one

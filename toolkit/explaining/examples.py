@@ -14,32 +14,15 @@ from etaproof.derivations.prover.refuter import counterexample_at
 from etaproof.derivations.statements import Result
 from etaproof.readers.code.symbol_names import normal_name
 
-_SCALARS = {
-    "ω²": 0.09,
-    "s²": 0.36,
-    "z": 0.4,
-    "η": 0.2,
-    "σ²": 0.25,
-    "D": 100,
-    "V": 50,
-    "θ": 5,
-    "t": 10,
-}
+_SCALARS = {"ω²": 0.09, "s²": 0.36, "z": 0.4, "η": 0.2, "σ²": 0.25}
+_SCALARS |= {"D": 100, "V": 50, "θ": 5, "t": 10}
 _SCALARS |= {"k": 2, "a": 2, "b": 3, "v": 0.04, "x_k": 1, "y_k": 1.8, "y": 2.5, "f": 2, "λ": 0.1}
 _SCALARS |= {"k_a": 1.5, "k_in": 1.5, "A₁": 20, "r₁": 5, "r_D": 0, "λ₁": 1, "λ₂": 0.25, "λ₃": 0.05}
-_SCALARS |= {
-    "k₁₀": 0.2,
-    "k₁₂": 0.3,
-    "k₂₁": 0.1,
-    "k₁₃": 0.05,
-    "k₃₁": 0.02,
-    "c₁": 6,
-    "c₂": 5,
-    "c₃": 1,
-}
+_SCALARS |= {"k₁₀": 0.2, "k₁₂": 0.3, "k₂₁": 0.1, "k₁₃": 0.05, "k₃₁": 0.02}
+_SCALARS |= {"c₁": 6, "c₂": 5, "c₃": 1}
 _SCALARS |= {"g_i": -1.5, "g_j": 0.5, "h_i": -0.06, "h_j": 0.02, "f_ij": 0.1, "v_ij": 0.01}
 _SCALARS |= {"x": 0.5, "ρ": 1, "p": 0.5, "q": 2}
-_MATRICES: dict[str, Any] = {
+_MATRICES: dict[str, object] = {
     "Ω": [[1, 0.5], [0.5, 1]],
     "R": [[0.25, 0], [0, 4]],
     "R₂": [[1, 0], [0, 1]],
@@ -58,7 +41,7 @@ _MATRICES: dict[str, Any] = {
     "x": [-1, -0.5, 0, 0.5, 1],
     "y": [-0.8, -0.4, 0, 0.4, 1.8],
 }
-_OWN: dict[str, dict[str, Any]] = {
+_OWN: dict[str, dict[str, object]] = {
     "diagonal-case": {"Ω": [[0.09, 0], [0, 1]], "R": [[0.36, 0], [0, 4]], "z": [0.4, 2]},
     "shrinkage-conventions": {"x": [-0.3, -0.1, 0, 0.2, 0.4]},
     "shrinkage-units": {"x": [-0.3, -0.1, 0, 0.2, 0.4]},
@@ -68,7 +51,7 @@ _SYNONYMS = {"ω2": "ω²", "s2": "s²", "σ2": "σ²", "dose": "D", "volume": "
 _LARGEST = 400  # entries
 
 
-def own_values(given: Mapping[str, Any]) -> dict[str, Expression]:
+def own_values(given: Mapping[str, object]) -> dict[str, Expression]:
     """By the symbols' names. A value is a number, a list, or either of them as text."""
     values = {}
     for name, value in given.items():
@@ -86,7 +69,7 @@ def own_values(given: Mapping[str, Any]) -> dict[str, Expression]:
     return values
 
 
-def _typed(text: str) -> Any:
+def _typed(text: str) -> object:
     """As JSON, or as etaproof prints a matrix: [1, 0; 0, 1], with or without the brackets."""
     if "[[" in text.replace(" ", ""):
         return json.loads(text)
@@ -120,11 +103,8 @@ def inputs_of(result: Result) -> list[Expression]:
 
 def own_for(symbol: Expression, own: Mapping[str, Expression]) -> Expression | None:
     """The user's value, if it is of the symbol's kind. For a matrix, omega means Ω."""
-    names = [
-        symbol.name,
-        symbol.name.translate(str.maketrans("₀₁₂₃", "0123")),
-        *["ω"] * (symbol.name == "Ω"),
-    ]
+    plain = symbol.name.translate(str.maketrans("₀₁₂₃", "0123"))
+    names = [symbol.name, plain, *["ω"] * (symbol.name == "Ω")]
     return next(
         (own[k] for k in names if k in own and bool(own[k].is_Matrix) == bool(symbol.is_Matrix)),
         None,

@@ -15,16 +15,7 @@ from etaproof.derivations.proving import overall, settle
 from etaproof.derivations.results import likelihood, linear, matrix, normal, summaries
 from etaproof.derivations.statements import less, over
 from etaproof.derivations.verdicts import ProofVerdict
-from etaproof.documents.blocks import (
-    Aside,
-    Block,
-    Heading,
-    Math,
-    Table,
-    math,
-    number,
-    side_by_side,
-)
+from etaproof.documents.blocks import Aside, Block, Heading, Math, Table, math, number, side_by_side
 from etaproof.documents.document import Document
 from etaproof.documents.plain import doubt_sentences, number as plain_number
 from etaproof.numerics.inference.evaluate_at import at_points, moments_at
@@ -72,11 +63,8 @@ def methods(
         f"The derivations behind these formulas were {proofs} for this text.",
         *_worked(table, subject),
     ]
-    return Document(
-        "Empirical Bayes estimates",
-        blocks,
-        found.verdict if proofs == ProofVerdict.PROVED else proofs,
-    )
+    verdict = found.verdict if proofs == ProofVerdict.PROVED else proofs
+    return Document("Empirical Bayes estimates", blocks, verdict)
 
 
 def _is_confirmed(table: Findings) -> bool:
@@ -120,11 +108,9 @@ def _estimator(found: Audit, table: Findings) -> Iterator[Block]:
     method = f" ({table.method})" * ("from a table" not in table.method)
     left = int((~step.counted).sum())
     which = f" with observations; {left:,} more have none" * bool(left)
-    claim = (
-        "Recomputing every subject confirmed that"
-        if _is_confirmed(table)
-        else "The files present them as follows, which the audit could not confirm:"
-    )
+    claim = "The files present them as follows, which the audit could not confirm:"
+    if _is_confirmed(table):
+        claim = "Recomputing every subject confirmed that"
     yield (
         f"Individual random effects came from {found.run.tool}{method}, for "
         f"{int(step.counted.sum()):,} subjects{which}. {claim} "
@@ -181,11 +167,8 @@ def _covariance(table: Findings) -> Iterator[Block]:
             "information at η̂ᵢ,"
         )
         yield math(_J_I).then("=", _summed(sp.MatAdd(*terms) if has_h else terms[0]))
-        yield (
-            "and g is the gradient of f in η."
-            if not has_h
-            else "and g and h are the gradients of f and of v in η."
-        )
+        both = "and g and h are the gradients of f and of v in η."
+        yield both if has_h else "and g is the gradient of f in η."
 
 
 def _shrinkage(table: Findings) -> Iterator[Block]:
@@ -243,11 +226,8 @@ def _matrix(array: Floats) -> Expression:
 
 def _worked(table: Findings, label: str | None) -> Iterator[Block]:
     step = table.step
-    rows = [
-        i
-        for i, own in enumerate(table.subjects)
-        if step.counted[i] and np.isfinite(own.reported).all()
-    ]
+    has_etas = [np.isfinite(own.reported).all() for own in table.subjects]
+    rows = np.flatnonzero(step.counted & has_etas).tolist()
     if label is not None and not (rows := [i for i in rows if step.ids[i] == str(label)]):
         raise InputError(f"there is no subject {label} with observations and estimates")
     if not rows:
@@ -262,12 +242,9 @@ def _worked(table: Findings, label: str | None) -> Iterator[Block]:
     names = ", ".join(step.shown[j] for j in free.tolist())
     yield f"For {names}{f', in submodel {k + 1}' * bool(step.submodels)}, the run gives"
     is_small = len(free) <= _LARGEST_MATRIX
-    yield side_by_side(
-        [
-            math(_EBE_I).then("≈", number(_matrix(eta[free]))),
-            *[math(matrix.Omega).then("≈", number(_matrix(omega[square])))] * is_small,
-        ]
-    )
+    ebe = math(_EBE_I).then("≈", number(_matrix(eta[free])))
+    population = math(matrix.Omega).then("≈", number(_matrix(omega[square])))
+    yield side_by_side([ebe, population] if is_small else [ebe])
     cov, whose = values.cov.value[i] if values.cov else None, "The run gives its"
     if len(step.fits) == len(step.submodels or [0]):
         yield from _observations(table, i, k, eta)
@@ -286,11 +263,8 @@ def _worked(table: Findings, label: str | None) -> Iterator[Block]:
             own = [sp.Float(x) for x in (cov[j, j], omega[j, j])]
             symbols = sp.symbols("Cⱼⱼ Ωⱼⱼ")
             formula = less(sp.S.One, over(*symbols))
-            yield (
-                math(formula)
-                .then("≈", math(formula, dict(zip(symbols, own, strict=True))))
-                .equals_value(1 - own[0] / own[1])
-            )
+            filled = math(formula, dict(zip(symbols, own, strict=True)))
+            yield math(formula).then("≈", filled).equals_value(1 - own[0] / own[1])
             yield Aside(step.shown[j])
     yield f"The audit's verdict on this subject is: {table.subjects[i].verdict}."
 

@@ -28,10 +28,8 @@ def proofs_document(outcomes: Sequence[Outcome], *, with_steps: bool) -> Documen
     steps = sum(bool(proof) for outcome in results for proof in outcome.proofs)
     cited = {fact for outcome in results for fact in outcome.cited}
     refuted = sum(o.as_stated for o in outcomes if isinstance(o.statement, Caution))
-    verdict, hint = (
-        overall(list(outcomes)),
-        ["To see the steps: etaproof prove NAME"] * (not with_steps),
-    )
+    verdict = overall(list(outcomes))
+    hint = ["To see the steps: etaproof prove NAME"] * (not with_steps)
     reason = (
         f"{sum(o.as_stated for o in results)} of {len(results)} results ({steps} steps proved, "
         f"textbook facts cited: {len(cited)}); {refuted} of {len(outcomes) - len(results)} "

@@ -24,11 +24,8 @@ class WorkedExample:
     def value(self, expression: Expression) -> Expression | None:
         with suppress(Undefined, OutOfScope, KeyError):
             found = self._exactly.expression(without_calculus(self.setting.unfolded(expression)))
-            return (
-                found
-                if all(abs(float(x)) < 1e300 for x in (found if found.is_Matrix else [found]))
-                else None
-            )
+            if all(abs(float(x)) < 1e300 for x in (found if found.is_Matrix else [found])):
+                return found
         return None
 
     def givens(self, symbols: Iterable[Expression]) -> list[Math]:

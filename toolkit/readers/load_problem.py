@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ class LoadedProblem:
     definition: Definition = "expected"
 
 
-def load_problem(model: Model | str | Path, data: Any) -> LoadedProblem:
+def load_problem(model: Model | str | Path, data: object) -> LoadedProblem:
     files = []
     if isinstance(model, (str, Path)):
         from etaproof.readers.model_files import read_model

@@ -24,16 +24,8 @@ from etaproof.readers.files import read_limited
 FORMAT_VERSION = 1
 LARGEST_FILE = 200_000
 _TABLES = (
-    "omega",
-    "parameters",
-    "pk",
-    "odes",
-    "initial",
-    "dosing",
-    "error",
-    "occasions",
-    "endpoints",
-    "correlations",
+    *("omega", "parameters", "pk", "odes", "initial", "dosing"),
+    *("error", "occasions", "endpoints", "correlations"),
 )
 _PK = ("cl", "v", "ka", "q2", "v2", "q3", "v3")
 _SETTINGS = ("format", "data", "prediction", "covariates", "rules")
@@ -92,7 +84,7 @@ class _Reader:
             ) from None
 
     def table(
-        self, content: Any, name: str, allowed: Collection[str] | None = None
+        self, content: object, name: str, allowed: Collection[str] | None = None
     ) -> dict[str, Any]:
         """Where the keys are fixed, their letter case does not matter."""
         if not isinstance(content, dict):
@@ -142,14 +134,10 @@ class _Reader:
             )
         prediction = self._structure(top, parts)
         etas, omega = self._omega(self.table(top["omega"], "omega"), "omega")
-        dosing = {
-            state: Dosing(
-                **self.formulas(
-                    self.table(keys, f"dosing.{state}", vars(Dosing())), f"dosing.{state}"
-                )
-            )
-            for state, keys in self.table(top.get("dosing", {}), "dosing").items()
-        }
+        dosing = {}
+        for state, keys in self.table(top.get("dosing", {}), "dosing").items():
+            place = f"dosing.{state}"
+            dosing[state] = Dosing(**self.formulas(self.table(keys, place, vars(Dosing())), place))
         if "error" in top:
             if prediction is None:
                 raise InputError(f"{self.path} needs a prediction, or a [pk] table")
@@ -178,11 +166,8 @@ class _Reader:
         try:
             model = Model(etas, omega, dosing=dosing, places=self.places, **parts)
         except InputError as problem:
-            raise InputError(
-                str(problem)
-                if str(problem).startswith(str(self.path))
-                else f"{self.path}: {problem}"
-            ) from None
+            has_place = str(problem).startswith(str(self.path))
+            raise InputError(str(problem) if has_place else f"{self.path}: {problem}") from None
         return ModelFile(model, self.path.parent / str(top["data"]) if "data" in top else None)
 
     def _structure(self, top: Mapping[str, Any], parts: dict[str, Any]) -> Expression:
@@ -212,7 +197,7 @@ class _Reader:
             self.places[name] = self.place(table, name)
         return list(content), omega
 
-    def _values(self, content: Any, table: str, allowed: Collection[str]) -> dict[str, Any]:
+    def _values(self, content: object, table: str, allowed: Collection[str]) -> dict[str, Any]:
         """Of an error or an endpoint."""
         given = self.table(content, table, allowed)
         plain = {k: given.pop(k) for k in (*_FLAGS, "combined", "categories", "type") if k in given}
@@ -224,7 +209,7 @@ class _Reader:
             plain["cumulative"] = [self.formulas(own, table)["cumulative"] for own in each]
         return self.formulas(given, table) | plain
 
-    def _endpoint(self, name: str, content: Any, prediction: Expression) -> Endpoint:
+    def _endpoint(self, name: str, content: object, prediction: Expression) -> Endpoint:
         table = f"endpoints.{name}"
         self.places.setdefault(name, self.place("endpoints", name))
         kinds = [v for k, v in self.table(content, table).items() if k.lower() == "type"]
@@ -251,13 +236,13 @@ class _Reader:
             endpoint: Endpoint = build(**given)
         return endpoint
 
-    def _partners(self, first: str, content: Any) -> dict[str, Expression]:
+    def _partners(self, first: str, content: object) -> dict[str, Expression]:
         if not isinstance(content, dict):
             place = self.place("correlations", first)
             raise InputError(f"{place}: name two endpoints, as in parent.metabolite = 0.5")
         return self.formulas(content, f"correlations.{first}")
 
-    def _occasions(self, content: Any) -> Occasions | None:
+    def _occasions(self, content: object) -> Occasions | None:
         if content is None:
             return None
         given = dict(self.table(content, "occasions"))

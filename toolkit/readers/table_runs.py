@@ -15,12 +15,7 @@ from etaproof.readers.files import mismatch
 from etaproof.readers.load_problem import load_problem
 from etaproof.readers.model_files import read_model
 from etaproof.readers.tables.columns import Columns
-from etaproof.readers.tables.effects import (
-    Effects,
-    read_covariances,
-    read_effects,
-    read_omega,
-)
+from etaproof.readers.tables.effects import Effects, read_covariances, read_effects, read_omega
 from etaproof.runs.rounded_numbers import Printed, exact, printed
 from etaproof.runs.run import (
     ID_TITLES,
@@ -79,11 +74,8 @@ def read_tables(path: Path, model: Path | None = None, data: Path | None = None)
             f"{folder} has no NONMEM or Monolix results, and no table named like eta.csv or "
             "ranef.csv"
         )
-    models = (
-        [path]
-        if is_model
-        else sorted(p for p in folder.glob("*.toml") if p.name != "pyproject.toml")
-    )
+    beside = sorted(p for p in folder.glob("*.toml") if p.name != "pyproject.toml")
+    models = [path] if is_model else beside
     model = model or (models[0] if len(models) == 1 else None)
     effects, *others = map(read_effects, roles["eta"])
     files = [*roles["eta"], *roles["omega"][:1], *roles["statistics"][:1]]
@@ -171,22 +163,11 @@ def _modelled(
     parts = [*model.parameters.values(), *model.odes.values(), *model.observables]
     numbers = {n for part in parts for n in part.atoms(sp.Rational) if not n.is_Integer}
     numbers -= {power.exp for part in parts for power in part.atoms(sp.Pow)}  # 0.75 is exact
-    fit = Fit(
-        replace(model, omega=usable(omega)),
-        records,
-        {n: _typed(float(n)) for n in numbers},
-    )
+    fit = Fit(replace(model, omega=usable(omega)), records, {n: _typed(float(n)) for n in numbers})
     step = replace(step, notes=[*step.notes, *records.notes])
     observed = np.bincount(records.subject, records.observed) > 0
-    absent = (
-        [
-            label
-            for label, has in zip(records.ids, observed, strict=True)
-            if has and label not in set(step.ids)
-        ]
-        if len(records.ids) != len(step.ids)
-        else []
-    )
+    listed, pairs = set(step.ids), zip(records.ids, observed, strict=True)
+    absent = [label for label, has in pairs if has and label not in listed]
     for label, holder, lacker in [
         *((k, step.source, data) for k in sorted(set(step.ids) - set(records.ids))),
         *((k, data, step.source) for k in absent),

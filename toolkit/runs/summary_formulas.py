@@ -107,18 +107,11 @@ KINDS = {
     "normal-p": Kind(lambda s: s.each(_normal_p), "two-sided normal test of ETABAR/SE", _PHI_ERROR),
     "t": Kind(lambda s: s.each(_t), "the mean over its n-1 standard error"),
     "t-p": Kind(lambda s: s.each(_t_p), "two-sided t test"),
-    "ebv-variance": Kind(
-        lambda s: 100 * _left(s),
-        "mean C over ω², percent",
-    ),
+    "ebv-variance": Kind(lambda s: 100 * _left(s), "mean C over ω², percent"),
     "ebv-sd": Kind(
-        lambda s: 100 - 100 * np.sqrt(np.maximum(1 - _left(s), 0)),
-        "1 − √(1 − mean C/ω²), percent",
+        lambda s: 100 - 100 * np.sqrt(np.maximum(1 - _left(s), 0)), "1 − √(1 − mean C/ω²), percent"
     ),
-    "relative-information": Kind(
-        _relative_information,
-        "1 / diagonal of Ω(Ω − mean C)⁻¹, percent",
-    ),
+    "relative-information": Kind(_relative_information, "1 / diagonal of Ω(Ω − mean C)⁻¹, percent"),
     "epsilon-sd": Kind(
         lambda s: eta_shrinkage(s, Convention("sd", "uncentred", "n")), "sd, uncentred, n, percent"
     ),

@@ -49,11 +49,8 @@ def mark_class(path: Path, seed: int, kinds: Sequence[str]) -> list[Student]:
         name = cells[table.position("student")].strip()
         if name.lower() in NO_LABELS:
             raise table.error(line, "the student's name is missing, or this is a row of totals")
-        own = (
-            subject_label(cells[table.position("sheet")].strip())
-            if "sheet" in table.header
-            else str(seed)
-        )
+        given_sheet = cells[table.position("sheet")] if "sheet" in table.header else str(seed)
+        own = subject_label(given_sheet.strip())
         if not re.fullmatch("[0-9]{1,9}", own):
             raise table.error(line, f"sheet must be the number in the sheet's title, not {own!r}")
         if made.cache_info().currsize > MOST_SHEETS:
@@ -63,10 +60,9 @@ def mark_class(path: Path, seed: int, kinds: Sequence[str]) -> list[Student]:
             try:
                 marks[label] = mark(part, cells[table.position(label)])
             except InputError as error:
+                is_blank = not cells[table.position(label)].strip()
                 marks[label] = (
-                    Mark(False, "not-read", str(error))
-                    if cells[table.position(label)].strip()
-                    else Mark(False, "blank")
+                    Mark(False, "blank") if is_blank else Mark(False, "not-read", str(error))
                 )
         students.append(Student(name, int(own), marks))
     if not students:

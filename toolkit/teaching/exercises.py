@@ -80,11 +80,9 @@ def _tells_mistakes_apart(question: Question | None) -> bool:
 
 
 def answer_text(part: Part) -> str:
-    return (
-        part.options["ABCDE".index(str(part.answer))]
-        if part.options
-        else number(float(part.answer), ".4g")
-    )
+    if part.options:
+        return part.options["ABCDE".index(str(part.answer))]
+    return number(float(part.answer), ".4g")
 
 
 def _key(part: Part) -> Iterator[Block]:
@@ -115,10 +113,8 @@ def mark(part: Part, given: str) -> Mark:
         typed := re.fullmatch(r"([-+]?[0-9]*\.?[0-9]+(?:E[-+]?[0-9]{1,2})?)\.? *(%?)[A-Z/ ]*", text)
     ):
         raise InputError(f"{given[:20]!r} is no number")
-    value, digits = (
-        float(typed[1]) / (100 if typed[2] else 1),
-        len(re.sub(r"E.*|\D", "", typed[1]).lstrip("0")),
-    )
+    value = float(typed[1]) / (100 if typed[2] else 1)
+    digits = len(re.sub(r"E.*|\D", "", typed[1]).lstrip("0"))
 
     def is_near(target: float) -> bool:
         is_rounded = digits == 3 and abs(float(f"{target:.3g}") - value) < _SAME * abs(value)

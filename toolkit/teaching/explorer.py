@@ -60,12 +60,8 @@ def explorer_page(seed: int = 0) -> str:
     posterior = scalar.mean_and_mode().chains[0].end
     omega, noise = _covariance(o1, o2, rho), _covariance(r1, r2, tau)
     eta = omega.cholesky(hermitian=False) * sp.Matrix(_NORMALS[:2])
-    values = {
-        matrix.Omega: omega,
-        matrix.R: noise,
-        matrix.a: sp.Matrix([1, 0]),
-        matrix.b: sp.Matrix([0, 1]),
-    }
+    values = {matrix.Omega: omega, matrix.R: noise}
+    values |= {matrix.a: sp.Matrix([1, 0]), matrix.b: sp.Matrix([0, 1])}
     values[matrix.z] = eta + noise.cholesky(hermitian=False) * sp.Matrix(_NORMALS[2:])
     expected = matrix.ebe_correlation().chains[0].end
     gain_form = matrix.mean_forms().forms()["gain"]
@@ -77,20 +73,16 @@ def explorer_page(seed: int = 0) -> str:
         "expected": [_explicit(two.unfolded(expected), values)],
     }
     spread = matrix.ebe_covariance().chains[0]
-    shown = {
-        "scalar": [
-            math(s).then("=", math(one.definitions[s]))
-            for s in (scalar.retained, scalar.ebe, scalar.variance)
-        ],
-        "bolus": [
-            math(s).then("=", math(one.definitions[s]))
-            for s in (bolus.clearance, bolus.u, bolus.concentration)
-        ],
-        "matrix": [
-            *(math(s).then("=", math(two.definitions[s])) for s in (matrix.C, matrix.ebe)),
-            math(spread.start).then("=", math(spread.end)),
-        ],
+    groups = {
+        "scalar": (one, (scalar.retained, scalar.ebe, scalar.variance)),
+        "bolus": (one, (bolus.clearance, bolus.u, bolus.concentration)),
+        "matrix": (two, (matrix.C, matrix.ebe)),
     }
+    shown = {
+        name: [math(s).then("=", math(setting.definitions[s])) for s in symbols]
+        for name, (setting, symbols) in groups.items()
+    }
+    shown["matrix"].append(math(spread.start).then("=", math(spread.end)))
     script = render(
         __package__,
         "explorer.js",

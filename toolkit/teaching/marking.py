@@ -37,10 +37,9 @@ class Marking(Presented):
     @property
     def deciding(self) -> Checked | None:
         """The wrong step, or else the first that could not be decided."""
-        return min(
-            (step for step in self.steps if not step.proof),
-            key=lambda step: step.proof.verdict != ProofVerdict.REFUTED,
-            default=None,
+        failed = [step for step in self.steps if not step.proof]
+        return next(
+            (step for step in failed if step.proof.counterexample), next(iter(failed), None)
         )
 
     @property

@@ -80,11 +80,8 @@ class Notation:
         elif sizes or kinds & {"matrix", *self.kinds}:
             symbol = sp.MatrixSymbol(name, *(sizes * 2 + [_SIZE] * 2)[:2])
         else:
-            symbol = sp.Symbol(
-                name,
-                real=True,
-                **dict.fromkeys(kinds & {"positive", "nonnegative", "negative"}, True),
-            )
+            signs = dict.fromkeys(kinds & {"positive", "nonnegative", "negative"}, True)
+            symbol = sp.Symbol(name, real=True, **signs)
         for kind in kinds & self.kinds.keys():
             if not symbol.is_square:
                 raise InputError(f"{name} is not square, so it cannot be {kind}")
@@ -153,12 +150,8 @@ class Notation:
         elif kind in ("raised", "transposed") and len(names := self._split(parts[0])) > 1:
             # In AB' only B is transposed.
             last = lark.Tree(kind, [lark.Tree("name", [names[-1]]), *parts[1:]])
-            result = times(
-                self._product(
-                    lark.Tree("run", [lark.Tree("name", [k]) for k in names[:-1]]), depth
-                ),
-                self._built(last, depth + 1),
-            )
+            run = lark.Tree[str]("run", [lark.Tree("name", [k]) for k in names[:-1]])
+            result = times(self._product(run, depth), self._built(last, depth + 1))
         elif kind == "name":
             result = chained(map(self._meaning, self._split(tree)))
         else:
@@ -194,10 +187,7 @@ class Notation:
                     "what the / divides by is ambiguous, as in 1/2x; add brackets or a space"
                 )
             head = self._built(first, depth + 1)
-            result = times(
-                result,
-                reciprocal(head) if mark.type == "OVER" else head,
-            )
+            result = times(result, reciprocal(head) if mark.type == "OVER" else head)
             result = chained([result, *(self._built(other, depth + 1) for other in rest)])
         return result
 

@@ -12,13 +12,7 @@ from etaproof.documents.notation import written
 
 LARGEST_EXPONENT, MOST_DIGITS = 20, 40
 _DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-_FUNCTIONS: dict[str, Any] = {
-    "exp": sp.exp,
-    "log": sp.log,
-    "ln": sp.log,
-    "sqrt": sp.sqrt,
-    "√": sp.sqrt,
-}
+_FUNCTIONS = {"exp": sp.exp, "log": sp.log, "ln": sp.log, "sqrt": sp.sqrt, "√": sp.sqrt}
 _FUNCTIONS |= {"abs": sp.Abs, "sin": sp.sin, "cos": sp.cos}
 _OPEN = sp.Symbol("any size", positive=True, integer=True)
 IDENTITY = sp.Identity(_OPEN)
@@ -73,15 +67,11 @@ def times(a: Expression, b: Expression) -> Expression:
         a, b = (x if a.cols == b.rows or x.shape != (1, 1) else sp.Trace(x) for x in (a, b))
     # Unevaluated, so that A A⁻¹ still says that A must be invertible.
     factors = [part for x in (a, b) for part in (x.args if isinstance(x, sp.MatMul) else [x])]
-    scalar, matrices = (
-        sp.Mul(*(f for f in factors if not f.is_Matrix)),
-        [f for f in factors if f.is_Matrix],
-    )
-    return (
-        matrices[0]
-        if scalar == 1 and len(matrices) == 1
-        else sp.MatMul(*[scalar] * (scalar != 1), *matrices)
-    )
+    scalar = sp.Mul(*(f for f in factors if not f.is_Matrix))
+    matrices = [f for f in factors if f.is_Matrix]
+    if scalar == 1 and len(matrices) == 1:
+        return matrices[0]
+    return sp.MatMul(*[scalar] * (scalar != 1), *matrices)
 
 
 def chained(factors: Iterable[Expression]) -> Expression:
@@ -95,20 +85,17 @@ def _with_sign(sign: str, value: Expression) -> Expression:
     return value if sign == "+" else times(sp.S.NegativeOne, value)
 
 
-def _sum(*parts: Any) -> Expression:
+def _sum(*parts: Expression) -> Expression:
     signed = parts if isinstance(parts[0], str) else ("+", *parts)
     total, *terms = map(_with_sign, signed[::2], signed[1::2])
     for term in terms:
         total, term = alike(total, term)
-        total = (
-            sp.MatAdd(*(total.args if isinstance(total, sp.MatAdd) else [total]), term)
-            if total.is_Matrix
-            else total + term
-        )
+        before = total.args if isinstance(total, sp.MatAdd) else [total]
+        total = sp.MatAdd(*before, term) if total.is_Matrix else total + term
     return total
 
 
-def _raised(base: Expression, *rest: Any) -> Expression:
+def _raised(base: Expression, *rest: Expression) -> Expression:
     exponent = (
         sp.Integer(rest[-1].translate(_DIGITS)[:9])
         if isinstance(rest[-1], str)

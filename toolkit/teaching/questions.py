@@ -79,11 +79,8 @@ def _number(
             name,
             faults_named([name])[0].explanation,
         )
-    lines = list(
-        worked.lines(setting.definitions[quantity], quantity)
-        if quantity in setting.definitions
-        else worked.lines(quantity)
-    )
+    meaning = setting.definitions.get(quantity)
+    lines = list(worked.lines(quantity) if meaning is None else worked.lines(meaning, quantity))
     value = worked.value(quantity)
     if value is None:
         raise ArithmeticError("these numbers give no answer")
@@ -96,13 +93,8 @@ def _choice(
     options = chance.sample([right, *wrong], len(wrong) + 1)
     letters = dict(zip(options, "ABCDE", strict=False))
     mistakes = {letters[option]: ("", reason) for option, reason in wrong.items()}
-    return Part(
-        prompt,
-        letters[right],
-        [why],
-        mistakes,
-        [f"{letter}. {option}" for option, letter in letters.items()],
-    )
+    lettered = [f"{letter}. {option}" for option, letter in letters.items()]
+    return Part(prompt, letters[right], [why], mistakes, lettered)
 
 
 def _hundredths(chance: random.Random, low: int, high: int) -> Expression:
@@ -126,15 +118,12 @@ def _said(point: Mapping[Expression, Expression], *symbols: Expression) -> str:
     )
 
 
-def _points(x: Sequence[Any], y: Sequence[Any]) -> dict[Expression, Expression]:
-    return {
-        pearson.x: sp.ImmutableMatrix(x),
-        pearson.y: sp.ImmutableMatrix(y),
-        pearson.n: sp.Integer(len(x)),
-    }
+def _points(x: Sequence[Expression], y: Sequence[Expression]) -> dict[Expression, Expression]:
+    columns = {pearson.x: sp.ImmutableMatrix(x), pearson.y: sp.ImmutableMatrix(y)}
+    return columns | {pearson.n: sp.Integer(len(x))}
 
 
-def _table(x: Sequence[Any], y: Sequence[Any]) -> Table:
+def _table(x: Sequence[Expression], y: Sequence[Expression]) -> Table:
     rows = [
         [name, *(decimal(v).replace("-", "−") for v in values)]
         for name, values in (("x", x), ("y", y))
@@ -142,7 +131,7 @@ def _table(x: Sequence[Any], y: Sequence[Any]) -> Table:
     return Table([["Subject", *map(str, range(1, len(x) + 1))], *rows])
 
 
-def _r(prompt: str, x: Sequence[Any], y: Sequence[Any]) -> Part:
+def _r(prompt: str, x: Sequence[Expression], y: Sequence[Expression]) -> Part:
     return _number(prompt, WorkedExample(pearson.SETTING, _points(x, y)), pearson.r, pearson.r, "r")
 
 
@@ -187,11 +176,8 @@ def extreme_subject(chance: random.Random) -> Question:
             ),
         },
     )
-    parts = [
-        _r("Find r for all four.", x, y),
-        _r("Find r without subject 4.", x[:3], y[:3]),
-        response,
-    ]
+    both = _r("Find r for all four.", x, y), _r("Find r without subject 4.", x[:3], y[:3])
+    parts = [*both, response]
     return Question(["One of these four subjects lies far out on x.", _table(x, y)], parts)
 
 
@@ -207,13 +193,8 @@ def one_effect(chance: random.Random) -> Question:
         _ebe(worked),
         _number("Find the conditional variance.", worked, variance, variance, "variance"),
     ]
-    return Question(
-        [
-            f"An eta has {_said(point, omega2)}. One subject's data alone give "
-            f"{_said(point, z, s2)}, the variance of z."
-        ],
-        parts,
-    )
+    own = f"One subject's data alone give {_said(point, z, s2)}, the variance of z."
+    return Question([f"An eta has {_said(point, omega2)}. {own}"], parts)
 
 
 def two_effects(chance: random.Random) -> Question:
@@ -297,14 +278,8 @@ def sparse_profile(chance: random.Random) -> Question:
         _at_ebe(point, "Find the concentration at the EBE, in mg/L.", bolus.concentration),
         average,
     ]
-    return Question(
-        [
-            *model,
-            f"The eta has {_said(point, omega2)}. A sparsely sampled subject has "
-            f"{_said(point, z, s2)}.",
-        ],
-        parts,
-    )
+    own = f"A sparsely sampled subject has {_said(point, z, s2)}."
+    return Question([*model, f"The eta has {_said(point, omega2)}. {own}"], parts)
 
 
 def like_ebes(chance: random.Random) -> Question:
@@ -327,25 +302,11 @@ def like_ebes(chance: random.Random) -> Question:
             ): "The size of z says nothing of its precision; s² does.",
         },
     )
-    parts = [
-        _ebe(first, "Find A's EBE."),
-        _ebe(second, "Find B's EBE."),
-        _number(
-            "Find the fraction that B retains.",
-            WorkedExample(scalar.SETTING, strong),
-            retained,
-            ebe,
-            "mean",
-        ),
-        lesson,
-    ]
-    return Question(
-        [
-            f"With {_said(weak, omega2)}, subject A has {_said(weak, z, s2)}, and subject B has "
-            f"{_said(strong, z, s2)}."
-        ],
-        parts,
-    )
+    afresh = WorkedExample(scalar.SETTING, strong)
+    retains = _number("Find the fraction that B retains.", afresh, retained, ebe, "mean")
+    parts = [_ebe(first, "Find A's EBE."), _ebe(second, "Find B's EBE."), retains, lesson]
+    both = f"subject A has {_said(weak, z, s2)}, and subject B has {_said(strong, z, s2)}"
+    return Question([f"With {_said(weak, omega2)}, {both}."], parts)
 
 
 def near_the_population(chance: random.Random) -> Question:
@@ -370,11 +331,8 @@ def near_the_population(chance: random.Random) -> Question:
             )
         },
     )
-    parts = [
-        population,
-        _at_ebe(point, "Find the prediction at the EBE, in mg/L.", bolus.concentration),
-        lesson,
-    ]
+    own = _at_ebe(point, "Find the prediction at the EBE, in mg/L.", bolus.concentration)
+    parts = [population, own, lesson]
     return Question(
         [*model, f"The eta has {_said(point, omega2)}, and a subject has {_said(point, z, s2)}."],
         parts,

@@ -28,13 +28,11 @@ def check_steps(text: str, name: str = "the derivation") -> Marking:
     steps, deadline = [], time.monotonic() + _ALL
     for assertion in claims:
         seconds, slip = min(_EACH, deadline - time.monotonic()), None
-        proof = (
-            decide(assertion.claim, seconds)
-            if seconds > 0.1
-            else Proof(
-                ProofVerdict.UNDECIDED, reason=f"the {_ALL:g} s for a submission were used up"
-            )
+        proof = Proof(
+            ProofVerdict.UNDECIDED, reason=f"the {_ALL:g} s for a submission were used up"
         )
+        if seconds > 0.1:
+            proof = decide(assertion.claim, seconds)
         if proof.counterexample:
             # The slip is a courtesy: what SymPy cannot rearrange goes without one.
             with suppress(OutOfTime, OutOfScope, TypeError, ValueError), time_limit(_NAMING):

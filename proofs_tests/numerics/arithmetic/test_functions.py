@@ -118,10 +118,8 @@ SMOOTH = [p.symbolic(x) for p in PRIMITIVES.values()] + [x**2, x**-1, x**-2, x**
 @pytest.mark.parametrize("formula", SMOOTH, ids=str)
 def test_an_interval_holds_every_value_within_it(formula):
     random = np.random.default_rng(0)
-    low, width = (
-        random.uniform(-1, 1, 300) * random.choice([1, 8], 300),
-        random.uniform(0, 1, 300) ** 3 * 7,
-    )
+    low = random.uniform(-1, 1, 300) * random.choice([1, 8], 300)
+    width = random.uniform(0, 1, 300) ** 3 * 7
     with np.errstate(all="ignore"):
         bounds = Formulas({x: Interval(low, low + width)}, {})(formula)
         values = Formulas({x: low + width * np.linspace(0, 1, 200)[:, None]}, {})(formula)

@@ -36,10 +36,8 @@ def test_extreme_scales_alone_cost_no_digits(data, d, ratio, size):
     omega, R = (data.draw(strategies.covariances(d, least_eigenvalue=0.2)) for _ in range(2))
     exponents = st.lists(st.integers(-8, 8), min_size=d, max_size=d)
     own, noise = (10.0 ** np.array(data.draw(exponents)) for _ in range(2))
-    omega, R = (
-        omega * np.outer(own, own) * 10.0**size,
-        R * np.outer(noise, noise) * 10.0 ** (size + ratio),
-    )
+    omega = omega * np.outer(own, own) * 10.0**size
+    R = R * np.outer(noise, noise) * 10.0 ** (size + ratio)
     z = np.sqrt(np.diag(omega + R)) * np.cos(np.arange(d))
     assert oracle.scaled_error(pair(posterior(z, R, omega)), oracle.posterior(z, R, omega)) < 1e-13
 

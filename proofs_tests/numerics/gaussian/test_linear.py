@@ -44,10 +44,8 @@ def test_extreme_scales_alone_cost_no_digits(data, d, size):
     omega = omega * np.outer(own, own) * 100.0**size
     design = (np.vstack([3 * np.eye(d), np.ones(d)]) + np.cos(np.arange(d + 1))[:, None]) * strength
     y, sigma2 = np.sin(np.arange(1, d + 2)) * 10.0**size, 100.0**size
-    got, exact = (
-        linear_posterior(y, design, sigma2, omega),
-        oracle.linear_posterior(y, design, sigma2, omega),
-    )
+    got = linear_posterior(y, design, sigma2, omega)
+    exact = oracle.linear_posterior(y, design, sigma2, omega)
     assert oracle.scaled_error(pair(got), exact) < 1e-13
     given = design.T @ y / sigma2, design.T @ design / sigma2, omega
     exact = oracle.information_posterior(*given)

@@ -75,11 +75,9 @@ def test_a_mode_at_the_edge_where_a_lag_would_be_negative():
 
 @pytest.mark.parametrize("is_integrated", [False, True])
 def test_every_subject_of_a_lag_time_study_gets_its_lowest_point(is_integrated):
-    times, omega2, random = (
-        np.array([0.5, 1, 1.5, 2, 4, 8, 24]),
-        [0.1, 0.3, 0.3],
-        np.random.default_rng(1),
-    )
+    times = np.array([0.5, 1, 1.5, 2, 4, 8, 24])
+    omega2 = [0.1, 0.3, 0.3]
+    random = np.random.default_rng(1)
 
     def curve(cl, lag, ka):
         cl, ka, since = 3 * np.exp(cl), 1.2 * np.exp(ka), np.maximum(times - 0.8 * np.exp(lag), 0)

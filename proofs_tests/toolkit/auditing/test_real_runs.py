@@ -56,10 +56,8 @@ def test_modes_covariances_and_objectives_are_reproduced(runs, name):
 
 @pytest.mark.parametrize("name", [*FOCE[:-1], "infusion_saem_imp"])
 def test_every_expected_figure_is_read_and_reproduced(runs, name):
-    expected, tables = (
-        json.loads((runs / "expected.json").read_text("utf-8"))[name],
-        audit(runs / name).tables,
-    )
+    expected = json.loads((runs / "expected.json").read_text("utf-8"))[name]
+    tables = audit(runs / name).tables
     for key, values in expected.items():
         where, _, label = key.rpartition(".")
         label = label.replace("PVAL", "P VAL.")

@@ -115,10 +115,8 @@ def test_the_flat_inputs_are_those_of_the_json(sets):
 def test_grading_gives_the_verdict_and_causes_that_checking_does(
     sets, graded, contract, function, style
 ):
-    saved, called = (
-        graded(contract, answered(sets / contract, function, style)),
-        check(contract, function, seed=5),
-    )
+    saved = graded(contract, answered(sets / contract, function, style))
+    called = check(contract, function, seed=5)
     assert (saved.verdict, saved.causes, saved.convention) == (
         called.verdict,
         called.causes,

@@ -42,12 +42,10 @@ def interval(f, sd, low, high):
     return np.log(stats.norm.cdf(high, f, sd) - stats.norm.cdf(low, f, sd))
 
 
-Y, COUNTS, GRADES, YES = (
-    np.array([3.1, 2.5, 2.6, 1.2, 0.9]),
-    [9, 4, 6, 0, 2],
-    [3, 1, 1, 0, 0],
-    [1, 1, 0, 1, 0],
-)
+Y = np.array([3.1, 2.5, 2.6, 1.2, 0.9])
+COUNTS = [9, 4, 6, 0, 2]
+GRADES = [3, 1, 1, 0, 0]
+YES = [1, 1, 0, 1, 0]
 TWO = (
     '[endpoints.parent]\nwhen = "{}"\nproportional = 0.04\n'
     '[endpoints.effect]\nwhen = "{}"\nprediction = "sqrt(central)"\nvariance = "prediction / 9"\n'

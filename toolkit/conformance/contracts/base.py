@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -88,7 +88,7 @@ class Contract(ABC):
     def tools_using(self, convention: Variant) -> list[str]:
         return []
 
-    def searched_digits(self, arguments: Arguments, digits: int) -> dict[str, Any]:
+    def searched_digits(self, arguments: Arguments, digits: int) -> dict[str, np.ndarray]:
         """Where `is_searched`: the outputs as text, to that many digits."""
         return {}
 
@@ -119,7 +119,7 @@ class Contract(ABC):
         """What the results tend to in the direction that the case's family takes."""
         return {}
 
-    def points(self, arguments: Arguments) -> list[dict[Expression, Any]]:
+    def points(self, arguments: Arguments) -> list[dict[Expression, np.ndarray]]:
         """Where to evaluate an output's formula. Several points give one entry each."""
         return [{self.arguments[name].symbol: value for name, value in arguments.items()}]
 

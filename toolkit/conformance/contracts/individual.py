@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import cast
 
 import mpmath
 import numpy as np
@@ -10,7 +10,7 @@ import sympy as sp
 
 from etaproof.conformance.cases import Arguments, Family, Values
 from etaproof.conformance.contracts import families as named
-from etaproof.conformance.contracts.base import Argument, Contract, Invariance, Output
+from etaproof.conformance.contracts.base import Argument, Contract, Invariance, Output, Variant
 from etaproof.conformance.contracts.gaussian import within
 from etaproof.conformance.draws import Draws, typed
 from etaproof.derivations.errors import InputError
@@ -199,6 +199,7 @@ def _other_units(draws: Draws, arguments: Arguments) -> tuple[Arguments, Floats]
 
 
 class IndividualContract(Contract):
+    convention: Definition
     # Searches stop at a tolerance. Established tools land within 1e-4 of the mode, or 1e-3 SD.
     least_tolerance = 1e-3
     is_searched = True
@@ -243,24 +244,24 @@ class IndividualContract(Contract):
             "curve is within a factor of 2.5 of the population's"
         )
 
-    def allowed_by(self, expect: str) -> Sequence[Any]:
+    def allowed_by(self, expect: str) -> Sequence[Variant]:
         if expect.lower() not in DEFINITIONS:
             raise InputError(f"expect must be one of {', '.join(DEFINITIONS)}, not {expect!r}")
-        return [expect.lower()]
+        return [cast(Definition, expect.lower())]
 
-    def under(self, convention: Any) -> Contract:
-        return IndividualContract(convention)
+    def under(self, convention: Variant) -> Contract:
+        return IndividualContract(cast(Definition, convention))
 
-    def ours_under(self, convention: Any, arguments: Arguments) -> Values:
-        return values_of(solved(arguments), convention)
+    def ours_under(self, convention: Variant, arguments: Arguments) -> Values:
+        return values_of(solved(arguments), cast(Definition, convention))
 
-    def tools_using(self, convention: Any) -> list[str]:
+    def tools_using(self, convention: Variant) -> list[str]:
         tools = {
             "expected": ["NONMEM's FOCE with interaction"],
             "gauss-newton": ["nlmixr2's phiC (seen with additive error)"],
             "hessian": ["NONMEM's Laplace"],
         }
-        return tools[convention]
+        return tools[str(convention)]
 
     def scales(self, arguments: Arguments, values: Values) -> Values:
         variances = values["cov"].diagonal()
@@ -281,7 +282,7 @@ class IndividualContract(Contract):
             raise InputError("the records or sigma have the wrong width")
         return self.ours_under(self.convention, arguments)
 
-    def searched_digits(self, arguments: Arguments, digits: int) -> dict[str, Any]:
+    def searched_digits(self, arguments: Arguments, digits: int) -> dict[str, np.ndarray]:
         mode = solved(arguments).confirm("1", digits)
         text = np.vectorize(
             lambda number: mpmath.nstr(number, digits, strip_zeros=False), otypes=[str]

@@ -1,7 +1,7 @@
 """(etas, omega) to one shrinkage figure an eta, under some convention."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import sympy as sp
@@ -87,10 +87,7 @@ class ShrinkageContract(Contract):
 
     def __init__(self, convention: Convention) -> None:
         self.name, self.convention = "shrinkage", convention
-        self.arguments = {
-            "etas": Argument(pearson.x, "nd"),
-            "omega": Argument(scalar.omega2, "dd"),
-        }
+        self.arguments = {"etas": Argument(pearson.x, "nd"), "omega": Argument(scalar.omega2, "dd")}
         self.whole = 100 if convention.unit == "percent" else 1
         spread = summaries.spread(
             centred=convention.centring == "centred", divisor=convention.divisor
@@ -121,7 +118,7 @@ class ShrinkageContract(Contract):
             "100 times as spread as the etas, exact zeros"
         )
 
-    def points(self, arguments: Arguments) -> list[dict[Expression, Any]]:
+    def points(self, arguments: Arguments) -> list[dict[Expression, np.ndarray]]:
         etas, omega = arguments.values()
         if self.convention.zeros == "zero-subjects-dropped":
             etas = etas[etas.any(axis=1)]

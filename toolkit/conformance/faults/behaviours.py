@@ -105,11 +105,11 @@ def _retained_clipped(label: str, low: int, high: int) -> Behaviour:
     return Behaviour(["scalar"], label, after=after, constants=_SHARES)
 
 
-def _in_single(arguments: Arguments, _: Any) -> Arguments:
+def _in_single(arguments: Arguments, _: object) -> Arguments:
     return {name: value.astype(np.float32).astype(float) for name, value in arguments.items()}
 
 
-def _zero_without_data(values: Values, arguments: Arguments, _: Any) -> Values:
+def _zero_without_data(values: Values, arguments: Arguments, _: object) -> Values:
     return {**values, "cov": values["cov"] * arguments["Z"].any()}
 
 

@@ -123,10 +123,8 @@ def _evidence(way: Formula | Behaviour, contract: Contract, name: str, value: An
 def _by(formulas: dict[str, Expression], value: float | None) -> Imitation:
     def imitation(trial: Trial) -> tuple[Values, Values]:
         (point,) = trial.reference.contract.points(trial.case.arguments)
-        evaluate, shapes = (
-            InFloats({**point, constant: np.array(value or 0.0)}),
-            trial.reference.shapes,
-        )
+        evaluate = InFloats({**point, constant: np.array(value or 0.0)})
+        shapes = trial.reference.shapes
         results = {name: evaluate(formula) for name, formula in formulas.items()}
         return (
             {name: result.value.reshape(shapes[name]) for name, result in results.items()},

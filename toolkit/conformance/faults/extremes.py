@@ -5,13 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from etaproof.conformance.contracts import families as named
-from etaproof.conformance.faults.entry import (
-    BY_FORMULA,
-    GAUSSIAN,
-    WITH_MATRICES,
-    Fault,
-    Symptom,
-)
+from etaproof.conformance.faults.entry import BY_FORMULA, GAUSSIAN, WITH_MATRICES, Fault, Symptom
 from etaproof.conformance.faults.nonlinear import LOCAL_MODE
 from etaproof.conformance.reference import SAFETY
 from etaproof.conformance.trials import Trial

@@ -1,7 +1,6 @@
 """Faults that are a wrong formula for the Gaussian posterior."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -65,7 +64,7 @@ def _reciprocals(covariance: Expression) -> Expression:
     return sp.HadamardPower(covariance, -1)
 
 
-def _roots_for_covariances(label: str, root: Callable[..., Any]) -> Behaviour:
+def _roots_for_covariances(label: str, root: Callable[..., np.ndarray]) -> Behaviour:
     def before(arguments: Arguments, chosen: str) -> Arguments:
         names = [name for name in ("omega", "R", "sigma2") if chosen in (name, "each variance")]
         roots = {

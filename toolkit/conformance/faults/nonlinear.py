@@ -11,7 +11,8 @@ import sympy as sp
 from etaproof.conformance.cases import Arguments, Values
 from etaproof.conformance.faults.entry import Behaviour, Fault, Symptom, Way
 from etaproof.conformance.trials import Trial
-from etaproof.numerics.results import DEFINITIONS
+from etaproof.derivations.expressions import Expression
+from etaproof.numerics.results import DEFINITIONS, Definition
 
 if TYPE_CHECKING:
     from etaproof.numerics.model.model import Model
@@ -20,7 +21,9 @@ _INDIVIDUAL = ["individual"]
 
 
 def _solving(
-    label: str, change: Callable[["Model"], "Model"] | None = None, **terms: Callable[[Any], Any]
+    label: str,
+    change: Callable[["Model"], "Model"] | None = None,
+    **terms: Callable[[Expression], Expression],
 ) -> Behaviour:
     """Another model, or other terms in the likelihood, each made from the derivation's module."""
 
@@ -34,7 +37,7 @@ def _solving(
         endpoint = type("Faulty", (Normal,), wrong)(model.prediction, model.error)
         return replace(model, prediction=None, error=None, endpoints={"faulty": endpoint})
 
-    def after(_: Values, arguments: Arguments, definition: Any) -> Values:
+    def after(_: Values, arguments: Arguments, definition: Definition) -> Values:
         contract = import_module("etaproof.conformance.contracts.individual")
         values: Values = contract.values_of(contract.solved(arguments, 1, changed), definition)
         return values
@@ -50,7 +53,7 @@ def _error(**changes: Any) -> Callable[["Model"], "Model"]:
     return changed
 
 
-def _variances(change: Callable[[Any], Any]) -> list[Way]:
+def _variances(change: Callable[[Expression], Expression]) -> list[Way]:
     def of_error(model: "Model") -> "Model":
         assert model.error
         return _error(
@@ -67,7 +70,7 @@ def _variances(change: Callable[[Any], Any]) -> list[Way]:
 
 
 def _reporting(label: str, name: str, change: Callable[[Any, Arguments], Any]) -> Behaviour:
-    def after(_: Values, arguments: Arguments, definition: Any) -> Values:
+    def after(_: Values, arguments: Arguments, definition: Definition) -> Values:
         values = import_module("etaproof.conformance.contracts.individual").CONTRACT.ours_under(
             definition, arguments
         )
@@ -76,7 +79,7 @@ def _reporting(label: str, name: str, change: Callable[[Any, Arguments], Any]) -
     return Behaviour(_INDIVIDUAL, label, after=after, constants=DEFINITIONS)
 
 
-def _in_every_wrong_mode(words: str, holds: Callable[[Trial], Any]) -> Symptom:
+def _in_every_wrong_mode(words: str, holds: Callable[[Trial], object]) -> Symptom:
     """A covariance at a wrong mode is wrong for the same reason."""
 
     def recognise(trials: Sequence[Trial], what: str) -> str | None:

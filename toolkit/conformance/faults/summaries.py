@@ -1,7 +1,6 @@
 """Faults in a correlation, or in a shrinkage figure."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -20,7 +19,7 @@ def _r(*formulas: Expression) -> list[Formula]:
     return [Formula(["correlation"], {"r": formula}) for formula in formulas]
 
 
-def _ranks(arguments: Arguments, _: Any) -> Arguments:
+def _ranks(arguments: Arguments, _: object) -> Arguments:
     """Tied values share the mean of their ranks."""
     return {
         name: (np.searchsorted(ordered, v, "left") + np.searchsorted(ordered, v, "right")) / 2
@@ -29,11 +28,11 @@ def _ranks(arguments: Arguments, _: Any) -> Arguments:
     }
 
 
-def _positions(arguments: Arguments, _: Any) -> Arguments:
+def _positions(arguments: Arguments, _: object) -> Arguments:
     return {name: values.argsort().argsort().astype(float) for name, values in arguments.items()}
 
 
-def _without_zeros(arguments: Arguments, _: Any) -> Arguments:
+def _without_zeros(arguments: Arguments, _: object) -> Arguments:
     kept = (arguments["x"] != 0) & (arguments["y"] != 0)
     return {name: values[kept] for name, values in arguments.items()}
 

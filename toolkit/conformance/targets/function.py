@@ -15,6 +15,7 @@ from etaproof.conformance.answers import Reply
 from etaproof.conformance.cases import Arguments
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.time_limit import OutOfTime, time_limit
+from etaproof.numerics.inputs import Floats
 
 _KEPT = 2000  # characters of what a call prints or raises
 _DEEPEST, _MOST_NUMBERS = 6, 100_000
@@ -22,7 +23,7 @@ STOPPED = Reply(trouble="no answer", detail="not run, because the target had sto
 
 
 class FunctionTarget:
-    def __init__(self, function: Callable[..., Any], timeout: float) -> None:
+    def __init__(self, function: Callable[..., object], timeout: float) -> None:
         if not callable(function):
             raise InputError(f"function must be callable, and is a {type(function).__name__}")
         self.function, self.timeout, self.stopped = function, timeout, False
@@ -80,7 +81,7 @@ def timed_out(seconds: float, more: str = "") -> Reply:
 
 
 def python_call(name: str, arguments: Arguments, *, by_name: bool) -> str:
-    def written(value: Any) -> str:
+    def written(value: Floats) -> str:
         if not value.size:
             return f"np.zeros({value.shape})"
         return f"np.array({value.tolist()})" if value.ndim else repr(value.item())

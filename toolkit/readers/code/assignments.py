@@ -5,7 +5,6 @@ Each assignment makes a new symbol, so a later one never changes what an earlier
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import sympy as sp
 
@@ -23,9 +22,9 @@ class _Block:
     before: Variables
     is_open: bool
     """A later branch can still be taken."""
-    condition: Any = sp.false
+    condition: Expression = sp.false
     """Of the branch that is being read."""
-    branches: list[tuple[Any, Variables]] = field(default_factory=list)
+    branches: list[tuple[Expression, Variables]] = field(default_factory=list)
 
 
 class Program:
@@ -40,7 +39,7 @@ class Program:
         self._obstacles: dict[Expression, str] = {}
 
     @property
-    def conditions(self) -> list[Any]:
+    def conditions(self) -> list[Expression]:
         """Of the branches that the statement stands in."""
         return [block.condition for block in self._blocks]
 
@@ -87,12 +86,12 @@ class Program:
     def assign(self, name: str, value: Expression) -> None:
         self.current[name] = self.define(name, value)
 
-    def named(self, condition: Any) -> Any:
+    def named(self, condition: Expression) -> Expression:
         """As a number, it keeps SymPy from rearranging the logic, which can take very long."""
         is_known = condition in (sp.true, sp.false)
         return condition if is_known else sp.Ne(self.define("IF", as_number(condition)), 0)
 
-    def merge(self, branches: Sequence[tuple[Any, Mapping[str, Expression]]]) -> None:
+    def merge(self, branches: Sequence[tuple[Expression, Mapping[str, Expression]]]) -> None:
         """The variables become those of the first branch whose condition holds."""
         merged = dict(branches[-1][1])
         for name in dict.fromkeys(name for _, variables in branches for name in variables):
@@ -107,13 +106,13 @@ class Program:
         self.current.clear()
         self.current.update(variables)
 
-    def begin_if(self, condition: Callable[[], Any]) -> None:
+    def begin_if(self, condition: Callable[[], Expression]) -> None:
         if len(self._blocks) > DEEPEST:
             raise self.refusal(f"blocks may be nested {DEEPEST} deep at most")
         self._blocks.append(_Block(dict(self.current), self.is_reached))
         self.branch(condition)
 
-    def branch(self, condition: Callable[[], Any] = lambda: sp.true) -> None:
+    def branch(self, condition: Callable[[], Expression] = lambda: sp.true) -> None:
         """ELSE IF, or ELSE. A condition that cannot be reached is not read."""
         if not self._blocks:
             raise self.refusal("no IF is open here")

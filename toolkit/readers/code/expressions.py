@@ -1,7 +1,7 @@
 """A formula as typed, to a SymPy expression. The text is parsed by a grammar, and never run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -43,18 +43,20 @@ def parser(grammar: str) -> lark.Lark:
     return lark.Lark.open(f"../{grammar}", rel_to=__file__, parser="lalr", propagate_positions=True)
 
 
-def as_number(part: Any) -> Expression:
+def as_number(part: Expression) -> Expression:
     """A condition counts as 1 where it holds, and as 0 elsewhere."""
     if isinstance(part, _Text):
         raise InputError('text can only be compared with a column, as in SEX == "M" or SEX != "M"')
     return part if isinstance(part, sp.Expr) else sp.Piecewise((1, part), (0, True))
 
 
-def as_condition(part: Any) -> Expression:
+def as_condition(part: Expression) -> Expression:
     return sp.Ne(as_number(part), 0) if isinstance(part, (sp.Expr, _Text)) else part
 
 
-def built(tree: Any, own: Mapping[str, Any] = {}, depth: int = 0) -> Any:
+def built(
+    tree: Any, own: Mapping[str, Callable[..., Expression]] = {}, depth: int = 0
+) -> Expression:
     """`own` has the rules in which another language's formulas differ from these."""
     if isinstance(tree, lark.Token):
         return str(tree)
@@ -83,20 +85,20 @@ def _is_float(number: Expression) -> bool:
         return False
 
 
-def _sum(first: Any, *rest: Any) -> Expression:
+def _sum(first: Expression, *rest: Expression) -> Expression:
     return sp.Add(as_number(first), *map(_with_sign, rest[::2], rest[1::2]))
 
 
-def _with_sign(sign: str, part: Any) -> Expression:
+def _with_sign(sign: str, part: Expression) -> Expression:
     return as_number(part) if sign == "+" else -as_number(part)
 
 
-def _product(first: Any, *rest: Any) -> Expression:
+def _product(first: Expression, *rest: Expression) -> Expression:
     pairs = zip(rest[::2], map(as_number, rest[1::2]), strict=True)
     return sp.Mul(as_number(first), *(part if mark == "*" else 1 / part for mark, part in pairs))
 
 
-def _raised(base: Any, exponent: Any) -> Expression:
+def _raised(base: Expression, exponent: Expression) -> Expression:
     base, exponent = as_number(base), as_number(exponent)
     coefficient = base.as_coeff_Mul()[0]
     bits = max(abs(coefficient.p), coefficient.q).bit_length() if coefficient.is_Rational else 1
@@ -106,7 +108,7 @@ def _raised(base: Any, exponent: Any) -> Expression:
     return sp.Pow(base, exponent, evaluate=bool(exponent.is_Integer))
 
 
-def call(name: str, *parts: Any, language: Language = "model file") -> Expression:
+def call(name: str, *parts: Expression, language: Language = "model file") -> Expression:
     key = name.lower()
     if key in ("if", "ifelse") and len(parts) == 3:
         return sp.Piecewise(
@@ -122,14 +124,14 @@ def call(name: str, *parts: Any, language: Language = "model file") -> Expressio
     return function.build(*arguments)
 
 
-def _compared(left: Any, mark: str, right: Any) -> Any:
+def _compared(left: Expression, mark: str, right: Expression) -> Expression:
     column, text = (right, left) if isinstance(left, _Text) else (left, right)
     if isinstance(text, _Text) and isinstance(column, sp.Symbol) and mark in ("==", "!="):
         return sp.Rel(has_text(column.name, text.text), 1, mark)
     return sp.Rel(as_number(left), as_number(right), mark)
 
 
-_RULES: dict[str, Any] = {
+_RULES: dict[str, Callable[..., Expression]] = {
     "any": lambda *parts: sp.Or(*map(as_condition, parts)),
     "all": lambda *parts: sp.And(*map(as_condition, parts)),
     "negated": lambda part: sp.Not(as_condition(part)),

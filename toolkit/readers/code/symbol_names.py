@@ -58,9 +58,6 @@ def is_unknown_command(name: str) -> bool:
 
 def is_word(name: str) -> bool:
     """Whether it is more likely prose than a symbol."""
-    return bool(
-        re.fullmatch(
-            "[A-Za-z]{4,}|so|by|and|the|is|if|we|use|now|let|for|sum|wrt|qed|tan|cot|sec|erf|var|cov|max|min|lim|int",
-            name,
-        )
-    )
+    words = "so|by|and|the|is|if|we|use|now|let|for|wrt|qed"
+    functions = "sum|tan|cot|sec|erf|var|cov|max|min|lim|int"
+    return bool(re.fullmatch(f"[A-Za-z]{{4,}}|{words}|{functions}", name))

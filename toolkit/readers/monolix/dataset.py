@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from etaproof.derivations.expressions import Expression
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.model.records import Table, starts
 from etaproof.readers.files import Unsupported, located, mismatch
@@ -17,14 +17,8 @@ from etaproof.readers.tables.sheet import Sheet
 _USES = {
     *("identifier", "time", "amount", "observation", "observationtype", "covariate", "regressor"),
     *("administration", "rate", "infusiontime", "censored", "eventidentifier", "additionaldose"),
-    *(
-        "missingdependentvariable",
-        "interdoseinterval",
-        "ignoredline",
-        "limit",
-        "nominaltime",
-        "ignore",
-    ),
+    *("missingdependentvariable", "interdoseinterval", "ignoredline", "limit", "nominaltime"),
+    "ignore",
 }
 
 
@@ -41,12 +35,8 @@ class Dataset:
         self._header = listed(project.settings("FILEINFO").get("header"))
         content = project.settings("CONTENT").items()
         self.content = {k: v for k, v in content if isinstance(v, dict) and k in self._header}
-        self._sheet = Sheet(
-            path,
-            LARGEST_FILE,
-            lambda h: len(h) == len(self._header),
-            ", ".join(map(str, self._header)),
-        )
+        needed = ", ".join(map(str, self._header))
+        self._sheet = Sheet(path, LARGEST_FILE, lambda h: len(h) == len(self._header), needed)
         self._rows = list(self._sheet.rows())
         for column, settings in self.content.items():
             is_empty = {text.lower() for text in self.texts(column)} <= {*MISSING, "0"}
@@ -92,7 +82,7 @@ class Dataset:
         values = self.numbers(columns[0]) if columns else np.full(len(self._rows), np.nan)
         return np.asarray(np.nan_to_num(values, nan=default))
 
-    def filled(self, values: Any, is_given: Any) -> Any:
+    def filled(self, values: np.ndarray, is_given: np.ndarray) -> np.ndarray:
         """A gap takes the subject's last value before it, or else the first after it."""
         rows = np.arange(len(values))
         before = np.maximum.accumulate(np.where(is_given | starts(self.subject), rows, 0))
@@ -103,16 +93,14 @@ class Dataset:
     def table(
         self,
         routes: Sequence[Route],
-        states: Sequence[Any],
+        states: Sequence[Expression],
         own: Mapping[str, Floats],
         start: float | None,
     ) -> Table:
         """`own` has DV, NaN where nothing is observed. A dose gets a row for each of its routes."""
-        evid, time, amount = (
-            self.item("eventidentifier", -1),
-            self.item("time"),
-            self.item("amount"),
-        )
+        evid = self.item("eventidentifier", -1)
+        time = self.item("time")
+        amount = self.item("amount")
         if (evid >= 3).any():
             raise Unsupported(f"{self.path}: a washout by EVID 3 or 4 is not supported")
         is_observed = (
@@ -141,7 +129,7 @@ class Dataset:
         is_slow = np.array([False, *(r.duration is not None for r in routes), False])[route] | (
             length > 0
         )
-        columns: dict[str, Any] = {name: values[rows] for name, values in own.items()} | {
+        columns: dict[str, np.ndarray] = {name: values[rows] for name, values in own.items()} | {
             "TIME": times[order],
             "EVID": np.where(dosed, 1.0, np.where(is_own & is_observed[rows], 0.0, 2.0)),
             "AMT": amount[rows] * dosed,

@@ -29,11 +29,11 @@ _VARIANCES: dict[str, Callable[..., Expression]] = {
 class Scope(Protocol):
     program: Program
 
-    def value(self, text: Any) -> Expression: ...
+    def value(self, text: object) -> Expression: ...
 
     def transform(
         self, given: Mapping[str, Any]
-    ) -> tuple[Callable[..., Any], Callable[..., Any]]: ...
+    ) -> tuple[Callable[..., Expression], Callable[..., Expression]]: ...
 
 
 def observation_model(

@@ -51,11 +51,8 @@ class Mlxtran:
 
     def place(self, name: str) -> str:
         found = re.search(rf"^[ \t]*{re.escape(name)}\s*=", self.text, re.MULTILINE)
-        return (
-            f"{self.path}, line {self.text.count(chr(10), 0, found.start()) + 1}"
-            if found
-            else str(self.path)
-        )
+        line = found and self.text.count("\n", 0, found.start()) + 1
+        return f"{self.path}, line {line}" if line else str(self.path)
 
     def file(self, section: str, block: str, key: str) -> str:
         given = self.settings(section, block).get(key, "")

@@ -19,16 +19,7 @@ from etaproof.readers.monolix.project import LARGEST_FILE, Mlxtran
 from etaproof.readers.monolix.translation import Translation
 from etaproof.readers.tables.columns import Columns
 from etaproof.runs.rounded_numbers import Printed
-from etaproof.runs.run import (
-    Estimator,
-    Etas,
-    Run,
-    Statistic,
-    Step,
-    Summaries,
-    distinct,
-    usable,
-)
+from etaproof.runs.run import Estimator, Etas, Run, Statistic, Step, Summaries, distinct, usable
 
 # For each suffix of a column: what it holds. The chains run 50 iterations at the least, and
 # SAEM's start before it has converged.
@@ -145,11 +136,9 @@ def _omega(
     sd, sd_error = (
         np.array([getattr(spreads[name], k) for name in names]) for k in ("value", "error")
     )
-    r, r_error, declared = (
-        np.eye(len(names)),
-        np.zeros((len(names),) * 2),
-        _definitions(project).get("correlation", {}),
-    )
+    r = np.eye(len(names))
+    r_error = np.zeros((len(names),) * 2)
+    declared = _definitions(project).get("correlation", {})
     for (i, a), (j, b) in permutations(enumerate(names), 2):
         given = estimates.get(str(declared.get(f"r {a} {b}")), estimates.get(f"corr_{a}_{b}"))
         if given is not None:

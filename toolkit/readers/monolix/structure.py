@@ -1,7 +1,7 @@
 """A Monolix structural model: equations, pkmodel and the PK macros."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -28,20 +28,8 @@ _MACROS = {
     "depot": ("target", *_DOSING),
     **dict.fromkeys(("oral", "absorption", "iv"), ("cmt", *_DOSING)),
     "pkmodel": (
-        "Tlag",
-        "p",
-        "ka",
-        "Tk0",
-        "V",
-        "k",
-        "Cl",
-        "Vm",
-        "Km",
-        "k12",
-        "k21",
-        "k13",
-        "k31",
-        "ke0",
+        *("Tlag", "p", "ka", "Tk0", "V", "k", "Cl", "Vm", "Km"),
+        *("k12", "k21", "k13", "k31", "ke0"),
     ),
 }
 _LIBRARY = re.compile(r"lib:(?:bolus|infusion|oral[01])_[123]cpt_(\w+)\.txt")
@@ -66,7 +54,7 @@ class Structure:
         self.odes: dict[Expression, Expression] = {}
         self.routes: list[Route] = []
         self._compartments: dict[str, tuple[Expression, Expression]] = {}
-        self._rules = {
+        self._rules: dict[str, Callable[..., Expression]] = {
             "name": self.value,
             "call": partial(call, language="monolix"),
             "compared": _compared,
@@ -75,13 +63,11 @@ class Structure:
 
     def value(self, name: str) -> Expression:
         known = self.program.current.get(name)
-        return (
-            self.program.obstacle(f"{name} is not defined, or is not supported")
-            if known is None
-            else known
-        )
+        if known is None:
+            return self.program.obstacle(f"{name} is not defined, or is not supported")
+        return known
 
-    def _no_formula(self, *_: Any) -> Expression:
+    def _no_formula(self, *_: object) -> Expression:
         return self.program.obstacle("this is no formula")
 
     def run(self, file: Mlxtran, section: str) -> None:
@@ -174,16 +160,14 @@ class Structure:
         for name in outputs[1:]:
             self._macro("effect", given | {"cmt": own, "concentration": name})
 
-    def _need(self, given: Mapping[str, Any], name: str) -> Any:
+    def _need(self, given: Mapping[str, Any], name: str) -> Expression:
         if name not in given:
             raise self.program.refusal(f"{name} is missing here")
         return given[name]
 
     def _compartment(self, label: str, given: Arguments) -> None:
-        state, volume = (
-            self._state(given.get("amount", f"cmt {label}")),
-            given.get("volume", sp.S.One),
-        )
+        state = self._state(given.get("amount", f"cmt {label}"))
+        volume = given.get("volume", sp.S.One)
         self._compartments[label] = state, volume
         for key, value in (("amount", state), ("concentration", state / volume)):
             if key in given:
@@ -237,15 +221,8 @@ class Structure:
             self.odes[state] -= given["ka"] * state
             self.odes[target] += given["ka"] * state
         kind = str(given.get("adm", given.get("type", "1")))
-        self.routes.append(
-            Route(
-                kind,
-                state,
-                given.get("Tlag", sp.S.Zero),
-                given.get("p", sp.S.One),
-                given.get("Tk0"),
-            )
-        )
+        lag, share = given.get("Tlag", sp.S.Zero), given.get("p", sp.S.One)
+        self.routes.append(Route(kind, state, lag, share, given.get("Tk0")))
 
 
 def _link(name: str) -> tuple[str, str] | None:
@@ -253,5 +230,5 @@ def _link(name: str) -> tuple[str, str] | None:
     return (found[1], found[2]) if found else None
 
 
-def _compared(left: Any, mark: str, right: Any) -> Any:
+def _compared(left: Expression, mark: str, right: Expression) -> Expression:
     return sp.Rel(as_number(left), as_number(right), mark.replace("~", "!"))

@@ -47,7 +47,7 @@ class Translation:
         is_number = re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+\.?([eE][+-]?[0-9]{1,2})?", str(text))
         return decimal(float(text)) if is_number else self.structure.value(str(text))
 
-    def _column(self, values: Any) -> Expression:
+    def _column(self, values: np.ndarray) -> Expression:
         name = f"DATA.{len(self.columns)}"
         self.columns[name] = np.asarray(values, dtype=float)
         return sp.Symbol(name)
@@ -76,12 +76,8 @@ class Translation:
         start = program.current.get("t_0", program.current.get("t0")) if structure.odes else None
         if start is not None and not start.is_Number:
             raise Unsupported(f"{self.project.path}: t_0 must be a number")
-        table = self.data.table(
-            structure.routes,
-            list(model.odes),
-            self.columns,
-            None if start is None else float(start),
-        )
+        begins = None if start is None else float(start)
+        table = self.data.table(structure.routes, list(model.odes), self.columns, begins)
         is_solved = any(name.startswith("ddt_") or name == "Km" for name in program.current)
         records = records_of(table, model, is_translated=True)
         return Fit(model, records, self.rounding, (), _SOLVER_ERROR * is_solved)
@@ -102,11 +98,8 @@ class Translation:
                 categories.get(str(given.get("transform"))) if isinstance(given, dict) else None
             )
             if source is not None and isinstance(given.get("categories"), dict):
-                groups = {
-                    old: new
-                    for new, olds in given["categories"].items()
-                    for old in map(str, listed(olds))
-                }
+                categories = given["categories"].items()
+                groups = {old: new for new, olds in categories for old in map(str, listed(olds))}
                 categories[name] = np.array([groups.get(text, "") for text in source])
         return categories
 
@@ -124,10 +117,8 @@ class Translation:
                 if "mean" in given
                 else forward(self.value(given.get("typical")))
             )
-            covariates, coefficients = (
-                listed(given.get("covariate")),
-                listed(given.get("coefficient")),
-            )
+            covariates = listed(given.get("covariate"))
+            coefficients = listed(given.get("coefficient"))
             if len(covariates) == 1 and len(coefficients) > 1:
                 coefficients = [coefficients]
             if len(covariates) != len(coefficients):
@@ -143,25 +134,17 @@ class Translation:
                     terms = [self._column(categories[covariate] == level) for level in levels]
                 if len(terms) != len(listed(betas)):
                     raise program.refusal(f"{covariate} needs a coefficient for each category")
-                normal += sp.Add(
-                    *(
-                        term * self.value(beta)
-                        for term, beta in zip(terms, listed(betas), strict=True)
-                    )
-                )
+                pairs = zip(terms, listed(betas), strict=True)
+                normal += sp.Add(*(term * self.value(beta) for term, beta in pairs))
             if name not in names and given.keys() & {"sd", "var"}:
                 raise program.refusal(f"the results have no random effect for {name}")
-            program.assign(
-                name,
-                back(
-                    program.define(
-                        name, normal + (sp.Symbol(f"eta {name}") if name in names else 0)
-                    )
-                ),
-            )
+            eta = sp.Symbol(f"eta {name}") if name in names else 0
+            program.assign(name, back(program.define(name, normal + eta)))
         self.structure.run(self.project, "INDIVIDUAL")
 
-    def transform(self, given: Mapping[str, Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    def transform(
+        self, given: Mapping[str, Any]
+    ) -> tuple[Callable[..., Expression], Callable[..., Expression]]:
         """To the scale on which a value is normal, and back."""
         low, high = self.value(given.get("min", 0)), self.value(given.get("max", 1))
         known = {
@@ -180,7 +163,7 @@ class Translation:
         return known[name]
 
     def _probit(self, typical: Expression) -> Expression:
-        value: Any = self.program.definitions.get(typical, typical)
+        value: Expression = self.program.definitions.get(typical, typical)
         if not value.is_Number or not 0 < value < 1:
             raise self.program.refusal(
                 "probitNormal is supported only for a parameter's typical value"
@@ -198,11 +181,8 @@ class Translation:
         file = Mlxtran(path) if name and path else project
         self.files.append(file.path)
         declared = file.settings("LONGITUDINAL")
-        regressors = [
-            k
-            for k in map(str, listed(declared.get("input")))
-            if declared.get(k) == {"use": "regressor"}
-        ]
+        inputs = map(str, listed(declared.get("input")))
+        regressors = [k for k in inputs if declared.get(k) == {"use": "regressor"}]
         if "linearInterpolation" in project.text:
             raise Unsupported(f"{project.path}: interpolating regressors is not supported")
         for regressor, column in zip(regressors, data.used_as("regressor"), strict=False):

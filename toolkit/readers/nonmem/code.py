@@ -67,10 +67,8 @@ class Code:
     ) -> None:
         """A loop or an array whose length the data decide is written out to `longest`."""
         self.problem, self.parameters, self.columns = problem, parameters, columns
-        self._replace, self._constants = (
-            replace,
-            {"ICALL": 2, "COMACT": 0, "NPDE_MODE": 0, **constants},
-        )
+        self._replace = replace
+        self._constants = {"ICALL": 2, "COMACT": 0, "NPDE_MODE": 0, **constants}
         self.program, self.block, self.declared = Program(self._held), "", declared_in(problem)
         self.program.current |= dict.fromkeys(("F_FLAG", "exit"), sp.S.Zero)
         self.longest, self._statements_run = longest, 0
@@ -102,7 +100,11 @@ class Code:
         self.earlier: dict[str, tuple[Expression, str]] = {}
         """For variables that are read before they are assigned, with the place."""
         self.epsilons = [sp.Symbol(f"EPS({k + 1})") for k in range(len(parameters.sigma.value))]
-        self._rules = {"name": self._name, "call": self._call, "compared": _compared}
+        self._rules: dict[str, Callable[..., Expression]] = {
+            "name": self._name,
+            "call": self._call,
+            "compared": _compared,
+        }
 
     def run(self, block: str) -> None:
         self.block, before = block, len(self.overruns)
@@ -114,7 +116,7 @@ class Code:
             self.program.assign(name, sp.Add(earlier, *own))
             self.has_overrun += self.program.current[name]
 
-    def _note_overrun(self, cause: Expression, condition: Any) -> None:
+    def _note_overrun(self, cause: Expression, condition: Expression) -> None:
         is_taken = self.program.is_taken
         flag = self._in_turn * (1 if self._is_beyond_data(is_taken) else is_taken)
         self.overruns.append((cause, self.program.define("overrun", flag * as_number(condition))))
@@ -163,7 +165,11 @@ class Code:
 
     def _loop(self, condition: Any, body: Statements) -> None:
         """Written out turn by turn. The result is that of the first turn whose condition fails."""
-        program, place, ends = self.program, self.program.place, list[tuple[Any, Any]]()
+        program, place, ends = (
+            self.program,
+            self.program.place,
+            list[tuple[Expression, Mapping[str, Expression]]](),
+        )
         outer = self._in_turn
         while (
             goes_on := program.named(as_condition(built(condition, self._rules)))
@@ -204,7 +210,7 @@ class Code:
     def _statement(self, tree: Any) -> None:
         program, parts = self.program, tree.children
 
-        def condition() -> Any:
+        def condition() -> Expression:
             return as_condition(built(parts[0], self._rules))
 
         if tree.data in ("guarded", "if_then"):
@@ -252,7 +258,9 @@ class Code:
         if name == "MTIME":
             self._model_time(indices)
 
-    def _subscripts(self, name: str, indices: Sequence[Expression]) -> list[tuple[Any, list[int]]]:
+    def _subscripts(
+        self, name: str, indices: Sequence[Expression]
+    ) -> list[tuple[Expression, list[int]]]:
         """Each element that they may name, with the condition on which they do."""
         varying = [k for k, index in enumerate(indices) if not index.is_Integer]
         if not varying:
@@ -278,7 +286,7 @@ class Code:
             for k in range(1, size + 1)
         ]
 
-    def _model_time(self, indices: Sequence[Any]) -> int:
+    def _model_time(self, indices: Sequence[Expression]) -> int:
         if len(indices) != 1 or not 1 <= indices[0] <= _MOST_MODEL_TIMES:
             raise self.program.refusal(f"model times count from 1 to {_MOST_MODEL_TIMES}")
         self.model_times = max(self.model_times, int(indices[0]))
@@ -312,7 +320,7 @@ class Code:
         symbol = sp.Symbol(f"EARLIER.{name}")
         return self.earlier.setdefault(name, (symbol, self.program.place))[0]
 
-    def _call(self, name: str, *parts: Any) -> Expression:
+    def _call(self, name: str, *parts: Expression) -> Expression:
         program, parts = self.program, tuple(map(as_number, parts))
         if name.lower() in NAMED["nonmem"] and name not in self.declared.arrays:
             return call(name, *(program.define(name, part) for part in parts), language="nonmem")
@@ -360,5 +368,5 @@ def _parsed(line: str) -> Any:
     return parser("nonmem/code.lark").parse(line)
 
 
-def _compared(left: Any, mark: str, right: Any) -> Any:
+def _compared(left: Expression, mark: str, right: Expression) -> Expression:
     return sp.Rel(as_number(left), as_number(right), _COMPARISONS.get(mark.strip("."), mark))

@@ -82,7 +82,7 @@ def covariates(data: Dataset, has_doses: bool, calls: int) -> dict[Expression, F
 
 
 def table_of(
-    data: Dataset, kinetics: Kinetics | None, observed: Flags, own: Mapping[Any, Floats]
+    data: Dataset, kinetics: Kinetics | None, observed: Flags, own: Mapping[Expression, Floats]
 ) -> Table:
     def refuse(bad: Flags, problem: str) -> None:
         if bad.any():
@@ -99,11 +99,9 @@ def table_of(
             data, "TIME"
         )  # under $PRED it is only for plots, and may run backwards
     if kinetics:
-        evid, cmt, output = (
-            event_codes(data, True),
-            compartments(data, kinetics),
-            kinetics.count + 1,
-        )
+        evid = event_codes(data, True)
+        cmt = compartments(data, kinetics)
+        output = kinetics.count + 1
         is_dose = (evid == 1) | (evid == 4)
         refuse(is_dose & (cmt == output), "a dose into the output compartment")
         refuse((np.abs(cmt) > output) & (evid != 3), "a CMT that is no compartment of the model")

@@ -18,13 +18,7 @@ Rates = dict[tuple[int, int], Expression]
 _LIBRARY = {1: (0, 0), 2: (1, 0), 3: (0, 1), 4: (1, 1), 10: (0, 0), 11: (0, 2), 12: (1, 2)}
 _LINEAR, _ODES = (5, 7), (6, 8, 9, 13, 14, 15, 16, 17, 18)
 _ATTRIBUTES = (
-    "DEFDOSE",
-    "DEFOBSERVATION",
-    "INITIALOFF",
-    "NOOFF",
-    "NODOSE",
-    "EQUILIBRIUM",
-    "EXCLUDE",
+    *("DEFDOSE", "DEFOBSERVATION", "INITIALOFF", "NOOFF", "NODOSE", "EQUILIBRIUM", "EXCLUDE"),
 )
 
 
@@ -185,12 +179,6 @@ def _compartments(
     steady = setting(options, "I_SS", 4) or "0"
     if any(o.name == "LINK" for o in options) or steady not in ("0", "1", "2", "3"):
         raise record.refusal("LINK is not supported, and I_SS must be from 0 to 3")
-    return (
-        count,
-        dosed,
-        [*having.get("DEFOBSERVATION", []), names.get("CENTRAL", 1)][0],
-        names,
-        having.get("INITIALOFF", []),
-        having.get("EXCLUDE", []),
-        int(steady),
-    )
+    observed = [*having.get("DEFOBSERVATION", []), names.get("CENTRAL", 1)][0]
+    off, excluded = having.get("INITIALOFF", []), having.get("EXCLUDE", [])
+    return count, dosed, observed, names, off, excluded, int(steady)

@@ -104,10 +104,8 @@ class Output:
     def etas(self, rows: slice = slice(None)) -> Etas:
         """Of a .phi or .phm table. They are PHIs if it `holds_phis`."""
         mean, spread = ("PHI", "PHC") if self.holds_phis else ("ETA", "ETC")
-        eta, cov = (
-            self.columns(self.positions(rf"{mean}\([0-9]+\)"), rows),
-            self.matrices(spread, rows),
-        )
+        eta = self.columns(self.positions(rf"{mean}\([0-9]+\)"), rows)
+        cov = self.matrices(spread, rows)
         if not 0 < eta.value.shape[1] == cov.value.shape[1] or not self.labels[-1].endswith("OBJ"):
             raise self.error(f"the columns {mean}, {spread} and OBJ are not all there")
         probability = self.column("PMIX")[rows] if "PMIX" in self.labels else None
@@ -141,11 +139,8 @@ def _table(path: Path, number: int, title: str, body: str) -> Output:
     if not labels and cells:
         raise table.error("there are no column labels, as under NOLABEL=1")
     width = max(len(labels), 1)
-    is_cut = (
-        not body.endswith("\n")
-        and len(cells) > width
-        and len(cells[-1]) < len(cells[-1 - width]) - 3
-    )
+    is_short = len(cells) > width and len(cells[-1]) < len(cells[-1 - width]) - 3
+    is_cut = is_short and not body.endswith("\n")
     if not cells or len(cells) % width or is_cut:
         rows = len(cells) // width - is_cut
         raise table.error(f"it is cut short or damaged, after {rows} whole rows")

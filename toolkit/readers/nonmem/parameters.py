@@ -115,16 +115,8 @@ def _value(record: Record, items: Sequence[Any]) -> _Value:
             value.words.append(item.upper())
         elif before == ",":
             value.numbers.append(math.nan)
-    known = (
-        "FIXED",
-        "UNINT",
-        "SD",
-        "STANDARD",
-        "VARIANCE",
-        "CORRELATION",
-        "COVARIANCE",
-        "CHOLESKY",
-    )
+    known = ["FIXED", "UNINT", "SD", "STANDARD", "VARIANCE", "COVARIANCE"]
+    known += ["CORRELATION", "CHOLESKY"]
     if not value.numbers or not all(any(map(Option(word).is_, known)) for word in value.words):
         raise record.refusal(f"{flat(list(items))[:40]} is no value for ${record.name}")
     return value

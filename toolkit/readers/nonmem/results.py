@@ -116,12 +116,8 @@ class _Reader:
         submodels = self._submodels(phi, count)
         statistics = list(section.statistics if section else ())
         if shk := self.tables[".shk"].get(phi.number):
-            statistics += shrinkage_table(
-                shk,
-                len(parameters.sigma.value),
-                bool(submodels) or any(s.submodel for s in statistics),
-                statistics,
-            )
+            is_mixture = bool(submodels) or any(s.submodel for s in statistics)
+            statistics += shrinkage_table(shk, len(parameters.sigma.value), is_mixture, statistics)
         assert values.cov
         assert values.objective
         is_zero = method.is_first_order and not values.eta.value.any()
@@ -237,11 +233,8 @@ class _Reader:
             ):
                 raise record.refusal("the run fitted data that it simulated, which are in no file")
             data = self._dataset(problem, index)
-            observed = events.observations(
-                data,
-                not problem.all("PRED"),
-                section.counts.get("observations") if section else None,
-            )
+            count = section.counts.get("observations") if section else None
+            observed = events.observations(data, not problem.all("PRED"), count)
             step = _matched(step, phi, data, observed, section)
             try:
                 step = replace(step, fits=fits_of(problem, parameters, data, method, observed))
@@ -283,20 +276,15 @@ def _matched(
     step: Step, phi: Output, data: Dataset, observed: Flags, section: Section | None
 ) -> Step:
     """NONMEM pairs the subjects of the dataset with the rows of the .phi by position."""
-    counts = {
-        "records": len(observed),
-        "observations": observed.sum(),
-        "subjects": data.first.sum(),
-    }
+    subjects = data.first.sum()
+    counts = {"records": len(observed), "observations": observed.sum(), "subjects": subjects}
     known = {"subjects": len(step.ids), **(section.counts if section else {})}
     for name in (name for name, count in known.items() if counts[name] != count):
         source = f"the listing has {known[name]}" if section else f"{phi.path} has {known[name]}"
         raise mismatch(f"{data.path} has {counts[name]} {name} and {source}")
-    own, theirs, ids = (
-        data.columns["ID"][data.first],
-        phi.column("ID").value,
-        events.subject_ids(data),
-    )
+    own = data.columns["ID"][data.first]
+    theirs = phi.column("ID").value
+    ids = events.subject_ids(data)
     if (np.abs(np.sort(own) - np.sort(theirs)) >= 1).any():  # the .phi has only an ID's whole part
         raise mismatch(f"{data.path} and {phi.path} have different IDs")
     subject = np.cumsum(data.first) - 1

@@ -248,10 +248,8 @@ def _fit(
     at_start = {column("PK", "A_0FLG"): sp.S.One}
     values, added = substituted(at_start, structure.initial.values(), program.definitions)
     program.definitions |= added
-    initial, calls = (
-        dict(zip(structure.initial, values, strict=True)),
-        _calls(code, structure, data),
-    )
+    initial = dict(zip(structure.initial, values, strict=True))
+    calls = _calls(code, structure, data)
     steady = code.after_pk.get("I_SS", sp.Integer(kinetics.starts_steady if kinetics else 0))
     in_pk = list(expressions_in([structure.odes, initial, structure.dosing, calls]))
     expressions = [*in_pk, *expressions_in([seen.endpoints, seen.shared]), *seen.epsilons, steady]

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from etaproof.derivations.errors import InputError
 from etaproof.numerics.inputs import Flags, Floats
@@ -42,10 +41,10 @@ class _Wanted:
     """The number that each word in CMT stands for."""
 
 
-Texts = dict[str, NDArray[Any]]
+Texts = dict[str, np.ndarray]
 
 
-def read_table(data: Any, model: Model, more: Iterable[str]) -> Table:
+def read_table(data: object, model: Model, more: Iterable[str]) -> Table:
     """The ID column, and those that the model, the schedule or `more` name, if present."""
     read = [column_and_text(symbol) for symbol in model.columns]
     compared = [(column, text) for column, text in read if text is not None]
@@ -65,13 +64,8 @@ def read_table(data: Any, model: Model, more: Iterable[str]) -> Table:
     columns, notes = dict(table.columns), []
     for name, cells in found.items():
         raw, places = np.unique(cells, return_inverse=True)
-        own = np.array(
-            [
-                _label(_CLOCK.sub("", text) if name in DATE_COLUMNS else text)
-                for text in raw.tolist()
-            ],
-            dtype=object,
-        )
+        undated = (_CLOCK.sub("", text) if name in DATE_COLUMNS else text for text in raw.tolist())
+        own = np.array(list(map(_label, undated)), dtype=object)
         is_missing, stated = _are_missing(own), [t for c, t in compared if c == name]
         is_missing &= ~np.isin(own, list(map(_label, stated)))  # "None" can be a category
         if name in labels:
@@ -160,11 +154,8 @@ def _from_frame(data: Any, wanted: _Wanted) -> tuple[Table, Texts]:
         numbers = np.full(len(texts), np.nan)
         for row, text in enumerate(texts):
             try:
-                numbers[row] = (
-                    np.nan
-                    if text in MISSING
-                    else float(states.get(text, text) if name == "CMT" else text)
-                )
+                known = states.get(text, text) if name == "CMT" else text
+                numbers[row] = np.nan if text in MISSING else float(known)
             except ValueError:
                 raise InputError(
                     f"{place(row)}: {name} is {text[:40]!r}, which is no number"
@@ -207,11 +198,8 @@ def _from_file(path: Path, wanted: _Wanted) -> tuple[Table, Texts]:
             if name in words:
                 words[name] += map(str.strip, texts)
             if name in wanted.numbers:
-                parts[name].append(
-                    column_numbers(
-                        sheet, name, lines, texts, wanted.compartments if name == "CMT" else {}
-                    )
-                )
+                states = wanted.compartments if name == "CMT" else {}
+                parts[name].append(column_numbers(sheet, name, lines, texts, states))
     columns = {name: np.concatenate(arrays) for name, arrays in parts.items()}
     line_numbers = columns.pop("").astype(int)
     table = Table(np.array(ids, dtype=object), columns, lambda k: f"{path}, line {line_numbers[k]}")

@@ -57,11 +57,8 @@ def read_effects(path: Path) -> Effects:
         return _long_effects(table)
     ids = table.labels(key)
     _require_once(table, ids)
-    rest = [
-        t
-        for t in table.titles
-        if t.lower() not in (*ID_TITLES, *_OBJECTIVES) and not _NOT_ETAS.fullmatch(t.lower())
-    ]
+    rest = [t for t in table.titles if t.lower() not in (*ID_TITLES, *_OBJECTIVES)]
+    rest = [t for t in rest if not _NOT_ETAS.fullmatch(t.lower())]
     # Where some titles say that they are etas, the others are covariates.
     names = [title for title in rest if re.search(r"(?<![a-z])eta", title.lower())] or rest
     if not names:

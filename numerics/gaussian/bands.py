@@ -7,6 +7,7 @@ from etaproof.numerics.inputs import Floats
 LEVEL = 0.95
 _GAUSSIAN_EBES, _BATCH = 200_000, 100_000
 _LEAST_BATCHES, _LEAST_STUDIES = 6, 1000
+_INSIDE = 1 - 1e-12  # keeps Fisher's z finite where a correlation is ±1
 
 
 def correlations(covariance: Floats) -> Floats:
@@ -49,7 +50,7 @@ def band(ebes: Floats, random: np.random.Generator) -> Floats:
         sums = np.ones((1, count)) @ studies
         products.append(studies.mT @ studies - sums.mT @ sums / count)
     # Fisher's z, in which the widening below stays inside ±1.
-    z = np.arctanh(correlations(np.concatenate(products)) * (1 - 1e-12))
+    z = np.arctanh(correlations(np.concatenate(products)) * _INSIDE)
     low, middle, high = np.quantile(z, [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2], axis=0)
     # Choosing among few repeats understates the spread, and their own mean is uncertain.
     widening = np.sqrt((repeats + 1) / (repeats - 1))

@@ -19,6 +19,7 @@ from etaproof.numerics.results import DEFINITIONS, Definition
 
 _SCORING_STEPS, _ROUGH = 25, 1e-5
 _LEAST_INFORMATION = 1e-4  # of the population's, in any direction: a data-only SD of 100 ω
+_SETTLED = 1e-3  # population SDs: a Newton step this short leaves an error that no plot shows
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ def data_only_etas(
             eta = np.where(is_lower[:, None], moved, eta)
             value = np.where(is_lower, local.deviance, value)
             step = np.where(is_lower[:, None], new / np.maximum(length, 1)[:, None], step / 3)
-            is_done = is_lower & is_regular & (length < 1e-3)
+            is_done = is_lower & is_regular & (length < _SETTLED)
             eta[np.ix_(is_done, moving)] += (step * sd)[is_done]
             result[subjects[live[is_done]]] = eta[is_done]
             goes_on = (

@@ -12,7 +12,7 @@ import numpy as np
 
 from etaproof.numerics.arithmetic import boundaries, jets
 from etaproof.numerics.arithmetic.jets import Jet
-from etaproof.numerics.inference.objective import FINEST, Local, Objective
+from etaproof.numerics.inference.objective import FINEST, FLAT, ROUNDING, Local, Objective
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.layout import Layout
 from etaproof.numerics.model.records import Indices
@@ -21,6 +21,8 @@ _MOST_STEPS, _SWEEPS, _MOST_BOUNDARIES = 80, 30, 8
 _FAR = 1e3  # population SDs, for a boundary that is not there
 _PARALLEL = 1 - 1e-9
 _NEAR, _JUST_ACROSS = 3.0, 2e-3  # conditional SDs
+_PARALLEL = 1e-6  # boundaries at a smaller angle count as one
+_SHARPER = 1e-4  # a smaller gap between two sides' sharpness may be the solver's error
 
 
 class Nearest(NamedTuple):
@@ -99,7 +101,7 @@ class KinkSearch:
         return Settled(here.u.T, is_mode, across, is_kink & is_mode)
 
     def _noise(self, points: _Points) -> Floats:
-        share = 1e-12 if self.objective.is_exact else 100 * FINEST
+        share = ROUNDING if self.objective.is_exact else 100 * FINEST
         return np.asarray(share * (np.abs(points.value) + self.layout.height))
 
     def _is_sound(self, points: _Points) -> Flags:
@@ -122,7 +124,7 @@ class KinkSearch:
             return stays
         own = here[still[point]]
         # This direction crosses one boundary, and keeps its distance from the others.
-        duals = np.linalg.pinv(own.normals * holds[point][:, :, None], rcond=1e-6)
+        duals = np.linalg.pinv(own.normals * holds[point][:, :, None], rcond=_PARALLEL)
         turn = np.arange(len(point))
         length = own.distances[turn, boundary] + self.margin
         shift = -duals[turn, :, boundary] * length[:, None]
@@ -138,7 +140,7 @@ class KinkSearch:
             along > self.margin * (30 + 4 * _length(other.hessian))
         )
         # Of two sides that meet, the one whose data say less gives the more cautious covariance.
-        is_wider = other.sharpness < own.sharpness - 1e-4
+        is_wider = other.sharpness < own.sharpness - _SHARPER
         is_better = (other.value < own.value - smooth) | (is_level & (leaves | is_wider))
         stays[point[is_better]] = False
         here[still[point[is_better]]] = other[is_better]
@@ -157,7 +159,7 @@ class KinkSearch:
             holding = normals * (forces > 0)[:, :, None]
             hessian = points.hessian - np.einsum("lm,lmij->lij", forces, points.curvatures)
             values, vectors = np.linalg.eigh(hessian + 100 * size * holding.mT @ holding)
-            sizes = np.maximum(np.abs(values), 1e-3) + damping[:, None]
+            sizes = np.maximum(np.abs(values), FLAT) + damping[:, None]
             inverse = (vectors / sizes[:, None]) @ vectors.mT
             bend = np.einsum("li,lmij,lj->lm", step, points.curvatures, step) / 2
             room = (
@@ -255,6 +257,6 @@ def _within(inverse: Floats, slope: Floats, normals: Floats, room: Floats) -> tu
             force = np.maximum(forces[:, k] - slack / stiffness[:, k], 0)
             step += (force - forces[:, k])[:, None] * pushes[:, k]
             forces[:, k] = force
-        if np.allclose(forces, before, rtol=1e-12, atol=0):
+        if np.allclose(forces, before, rtol=ROUNDING, atol=0):
             break
     return step, forces

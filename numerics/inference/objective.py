@@ -33,6 +33,8 @@ from etaproof.numerics.results import DEFINITIONS
 FINEST = 5e-9
 """The relative tolerance of an integrator, where a result depends on it."""
 _ROUGHEST = 1e-3  # enough to tell whether a model has a value
+ROUNDING = 1e-12  # what float64 loses in a sum over a subject's records
+FLAT = 1e-3  # of the prior's curvature: the least that a step assumes, so that it stays finite
 _ENTRIES = 24_000  # of one array at a time, so that the work stays in cache
 _MOST_ENTRIES = 1_800_000
 _LEAST_SUBJECTS = 400  # with fewer, the time goes to Python and not to arithmetic

@@ -11,7 +11,7 @@ import numpy as np
 
 from etaproof.numerics.gaussian.elimination import eliminate
 from etaproof.numerics.inference.kinks import KinkSearch
-from etaproof.numerics.inference.objective import FINEST, Local, Objective
+from etaproof.numerics.inference.objective import FINEST, FLAT, ROUNDING, Local, Objective
 from etaproof.numerics.inputs import Flags, Floats
 from etaproof.numerics.model.layout import Layout
 from etaproof.numerics.model.records import Indices
@@ -27,6 +27,7 @@ _SAME_MODE = 1e-4
 _START_DISTANCE = 2.0
 _MOST_CROSSINGS = 4  # boundaries that one subject's best mode is followed across, in a row
 _MOST_ENTRIES = 600_000  # of the Hessians of all the descents that run together
+_LEVEL = 1e-6  # two ends whose objectives differ by less may be one mode, reached twice
 
 
 @dataclass
@@ -105,7 +106,7 @@ class Search:
         best, others = every.ranked(self.count)
         # Across a kink the objective can fall again, in a basin too small for any of those starts.
         for _ in range(_MOST_CROSSINGS if found else 0):
-            is_new, lowest = best.ends.value < lowest - 1e-6, best.ends.value
+            is_new, lowest = best.ends.value < lowest - _LEVEL, best.ends.value
             boundary, subjects = np.nonzero(np.isfinite(best.across).any(axis=0) & is_new)
             if not len(subjects):
                 break
@@ -189,9 +190,9 @@ class Search:
             new_value = local.deviance + (moved**2).sum(axis=0)
             new_step, is_newton = self._step(local, moved, order)
             # Below the noise in the objective, a step is taken on trust.
-            noise = (1e-12 + (0 if self.objective.is_exact else 1e3 * max(accuracy, roughness))) * (
-                np.abs(new_value) + self.layout.height
-            )
+            noise = (
+                ROUNDING + (0 if self.objective.is_exact else 1e3 * max(accuracy, roughness))
+            ) * (np.abs(new_value) + self.layout.height)
             accepted = (new_value <= value + noise) & np.isfinite(new_value + new_step.sum(axis=0))
             taken, roughness = np.minimum(length, reach), accuracy
             reach = np.where(
@@ -232,7 +233,7 @@ class Search:
             # Go downhill along each axis of the Hessian, and off any saddle by a real distance.
             values, vectors = np.linalg.eigh(precision[:, :, bent].T)
             along = np.einsum("lij,il->lj", vectors, slope[:, bent])
-            sizes = np.abs(along) / np.maximum(np.abs(values), 1e-3)
+            sizes = np.abs(along) / np.maximum(np.abs(values), FLAT)
             sizes = np.where(
                 values <= 0, np.maximum(sizes, 0.3 / np.sqrt(1 + np.abs(values))), sizes
             )
@@ -266,7 +267,7 @@ class Examined:
         gap = u - self.ends.u.take(subjects, 1)
         pull = np.einsum("ijl,jl->il", self.precision.take(subjects, 2), gap)
         distance = np.einsum("il,il->l", gap, pull)
-        is_above = value > self.ends.value[subjects] - 1e-6
+        is_above = value > self.ends.value[subjects] - _LEVEL
         near: Flags = (distance < _SAME_BASIN) & is_above & self.converged[subjects]
         return near
 
@@ -275,7 +276,7 @@ class Examined:
         if len(self.step) == count:
             return self, self.chosen(np.arange(0))
         # An end that is no mode wins only if it is clearly lower than every mode.
-        merit = np.nan_to_num(self.ends.value, nan=np.inf) + 1e-6 * ~self.converged
+        merit = np.nan_to_num(self.ends.value, nan=np.inf) + _LEVEL * ~self.converged
         order = np.lexsort([merit, self.ends.subjects])
         is_best = np.diff(self.ends.subjects[order], prepend=-1) > 0
         return self.chosen(order[is_best]), self.chosen(order[~is_best])

@@ -21,6 +21,8 @@ _MOST_STEPS, _MOST_DOUBLINGS, _MOST_CYCLES = 40, 48, 200
 _LEAST_DAMPING = 1e-8  # keeps a total that the system conserves, which makes I − Φ singular
 _LEAST_LOSS = 1e-10  # of an amount over one interval; less may be rounding
 _BOUNDLESS = 1e7  # times what the first intervals bring: the amounts then grow for ever
+_TRACE = 1e-6  # of the largest amount: a smaller one settles on that scale, and not on its own
+_UNDAMPED = 1e-4  # of the slowest decay: with more damping, a short step shows no convergence
 
 
 @dataclass(frozen=True)
@@ -222,9 +224,9 @@ def _newton(
         step = np.einsum("...ij,...j->...i", own, after - x)
         new = after + np.einsum("...ij,...j->...i", kept, step)
         new = np.where((x >= 0) & (after >= 0), np.maximum(new, after / 10), new)
-        scale = np.abs(x) + 1e-6 * np.maximum(np.abs(x).max(axis=-1), largest)[..., None]
+        scale = np.abs(x) + _TRACE * np.maximum(np.abs(x).max(axis=-1), largest)[..., None]
         is_settled = (np.abs(new - x) <= np.sqrt(accuracy) / 10 * scale).all(axis=-1)
-        is_settled &= damping[..., 0, 0] <= np.maximum(-1e-4 * growth, 100 * accuracy)
+        is_settled &= damping[..., 0, 0] <= np.maximum(-_UNDAMPED * growth, 100 * accuracy)
         x = np.where(is_lost[..., None], np.nan, np.where(is_live[..., None], new, x))
         inverse = np.where(is_live[..., None, None], own, inverse)
         is_live = is_live & ~is_settled

@@ -39,6 +39,7 @@ from etaproof.numerics.model.timeline import NEXT_COVARIATES, TURN_OFF
 MOST_BETWEEN = 10_000
 """Model times and ends of infusions between two events."""
 Values = dict[Expression, Value]
+_SETTLED = 1e-13  # lag times that change by less between passes do so by rounding
 
 
 def values_at_samples(
@@ -64,7 +65,7 @@ def values_at_samples(
             found = where((doses.data["compartment"] == number) & np.isfinite(key), own, found)
         gaps = jets.parts_of(found - lags).values()
         lags = found
-        if not any(np.any(np.abs(gap) > 1e-13 * np.abs(value_of(found))) for gap in gaps):
+        if not any(np.any(np.abs(gap) > _SETTLED * np.abs(value_of(found))) for gap in gaps):
             break
     last = np.maximum.accumulate(np.where(np.isfinite(samples.key), samples.key, -np.inf))
     return {name: at(name, last, samples.rank) for name in wanted}

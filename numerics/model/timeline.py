@@ -32,6 +32,7 @@ MOST_DOSES = 30_000_000
 LARGEST_BLOCK = 400
 """Observations whose residuals are all correlated with each other."""
 _DECIMALS = 10
+_DUE = 1e-6  # of an interval: a dose that is due at a cutoff must not be lost to rounding
 
 
 def snapped(time: Any) -> Any:
@@ -252,7 +253,7 @@ class Timeline:
             is_due = self.rules.dose_values == "when due"
             ends = self._cutoffs(rows, self.is_restart if is_due else None)["cutoff"]
             room = (ends - time) / np.maximum(records.interval[rows], 1e-99)
-            counts = np.minimum(records.additional[rows], room + 1e-6).astype(np.intp) + 1
+            counts = np.minimum(records.additional[rows], room + _DUE).astype(np.intp) + 1
             if counts.sum() > MOST_DOSES:
                 raise InputError(
                     f"the data hold {counts.sum():,} doses; the limit is {MOST_DOSES:,}"

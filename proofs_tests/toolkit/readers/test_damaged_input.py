@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
@@ -89,6 +88,8 @@ TOO_MUCH = {
 @pytest.mark.parametrize("name", TOO_MUCH)
 def test_input_past_a_limit_is_refused_within_2_gb_and_20_s_of_processor(name, tmp_path):
     def capped():
+        import resource
+
         resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
@@ -98,14 +99,15 @@ def test_input_past_a_limit_is_refused_within_2_gb_and_20_s_of_processor(name, t
     done = subprocess.run(
         [sys.executable, "-m", "etaproof", verb, tmp_path / file],
         capture_output=True,
-        text=True,
-        preexec_fn=capped,
+        encoding="utf-8",
+        preexec_fn=capped if os.name == "posix" else None,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
     )
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr[-500:]
     assert len(done.stderr) < 500
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_file_and_no_child(stop, tmp_path):
     (tmp_path / "slow.py").write_text(

@@ -80,7 +80,9 @@ def test_the_terminal_asks_again_and_explains():
     omega2, z, s2 = stated(sheet(0, ["one-effect"]), "ω²", "z", "s²")
     typed = f"what\n{omega2 / (omega2 + s2)}\n{z}\nq\n"
     command = [sys.executable, "-m", "etaproof", "exercises", "one-effect"]
-    said = subprocess.run(command, input=typed, capture_output=True, text=True, timeout=60).stdout
+    said = subprocess.run(
+        command, input=typed, capture_output=True, encoding="utf-8", timeout=60
+    ).stdout
     for words in ("try again", "Right.", "the prior was left out", "1 of 2 right"):
         assert words in said
 

@@ -28,7 +28,7 @@ class ExactMatrix:
     denominator: int
 
     @staticmethod
-    def of_numbers(rows: Sequence[Sequence[Number]], columns: int) -> "ExactMatrix":
+    def of_numbers(rows: Sequence[Sequence[Number]], columns: int) -> ExactMatrix:
         ratios = [[entry.as_integer_ratio() for entry in row] for row in rows]
         common = math.lcm(*{bottom for row in ratios for _, bottom in row})
         integers = [
@@ -37,7 +37,7 @@ class ExactMatrix:
         return ExactMatrix(DomainMatrix(integers, (len(rows), columns), sp.ZZ), common)
 
     @staticmethod
-    def of_matrix(matrix: Expression) -> "ExactMatrix":
+    def of_matrix(matrix: Expression) -> ExactMatrix:
         rows = matrix.tolist()
         if all(entry.is_Rational for entry in matrix):
             fractions = [[Fraction(entry.p, entry.q) for entry in row] for row in rows]

@@ -1,8 +1,8 @@
 """The type of a formula, and the error for one that no rule covers."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Expression: TypeAlias = Any
+type Expression = Any
 """A SymPy scalar or matrix expression. SymPy ships no usable annotations."""
 
 

@@ -48,7 +48,7 @@ def _enclosures(number: Expression) -> Iterator[Any]:
     for bits in _BITS:
         try:
             yield _enclosed(number, _context(bits))
-        except (ArithmeticError, ValueError, NotImplementedError):
+        except ArithmeticError, ValueError, NotImplementedError:
             continue
 
 

@@ -28,7 +28,7 @@ class Step:
     reason: str
     cited: bool = False
     """The step rests on the textbook fact in `reason`, which is not proved here."""
-    using: tuple["Chain", ...] = ()
+    using: tuple[Chain, ...] = ()
     """Equations whose right sides are put for their left sides before the step is proved."""
 
 
@@ -38,19 +38,19 @@ class Chain:
     steps: tuple[Step, ...] = ()
     label: str = ""
 
-    def equals(self, expression: Expression, reason: str, *using: "Chain") -> "Chain":
+    def equals(self, expression: Expression, reason: str, *using: Chain) -> Chain:
         return self._then(Step("=", expression, reason, using=using))
 
-    def cites(self, expression: Expression, fact: str) -> "Chain":
+    def cites(self, expression: Expression, fact: str) -> Chain:
         return self._then(Step("=", expression, fact, cited=True))
 
-    def exceeds(self, expression: Expression, reason: str) -> "Chain":
+    def exceeds(self, expression: Expression, reason: str) -> Chain:
         return self._then(Step(">", expression, reason))
 
-    def is_below(self, expression: Expression, reason: str) -> "Chain":
+    def is_below(self, expression: Expression, reason: str) -> Chain:
         return self._then(Step("<", expression, reason))
 
-    def _then(self, step: Step) -> "Chain":
+    def _then(self, step: Step) -> Chain:
         if step.relation != "=" and self.relation not in ("=", step.relation):
             raise ValueError("a chain that goes both up and down concludes nothing")
         return replace(self, steps=(*self.steps, step))
@@ -91,7 +91,7 @@ class Setting:
     invertible: tuple[Expression, ...] = ()
     given: tuple[tuple[Expression, Expression], ...] = ()
 
-    def extended(self, more: "Setting") -> "Setting":
+    def extended(self, more: Setting) -> Setting:
         return Setting(
             f"{self.assumptions} {more.assumptions}".strip(),
             {**self.meanings, **more.meanings},

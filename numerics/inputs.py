@@ -1,15 +1,14 @@
 """Turning arguments into float arrays, and refusing those that make no sense."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from etaproof.derivations.errors import InputError
 
-Floats: TypeAlias = NDArray[np.float64]
-Flags: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Flags = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
 ROUNDING = 1e-9
@@ -29,7 +28,7 @@ def floats(name: str, value: ArrayLike) -> Floats:
         return array.astype(np.float64, copy=False)
     except InputError:
         raise
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"{name} must be a rectangular array of real numbers") from None
 
 

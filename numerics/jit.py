@@ -9,6 +9,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy import numba
+lazy from numba.extending import overload, register_jitable
 
 
 def each(start: int, stop: int) -> Iterable[Any]:
@@ -26,9 +28,6 @@ def compiled(
     signature: Callable[[Any], Any],
 ) -> Callable[..., Any]:
     """Compile, or load from numba's cache. `signature` is given the module `numba.types`."""
-    import numba
-    from numba.extending import overload, register_jitable
-
     overload(each, inline="always")(lambda start, stop: lambda start, stop: range(start, stop))
     overload(pick)(
         lambda condition, if_true, if_false: (

@@ -5,7 +5,7 @@ This is a module to import, not a plugin, so it costs nothing in a run that does
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
@@ -13,9 +13,8 @@ from etaproof.conformance.contracts import contract_named
 from etaproof.conformance.requirements import requirements
 from etaproof.derivations.errors import InputError
 from etaproof.runs.verdicts import Verdict
-
-if TYPE_CHECKING:
-    from etaproof.conformance.document import Report
+lazy from etaproof.conformance.checking import check
+lazy from etaproof.conformance.document import Report
 
 
 def contract_tests(
@@ -38,9 +37,7 @@ def contract_tests(
         raise InputError(f"known_failures lists {name!r}; the requirements are {', '.join(names)}")
 
     @cache
-    def report() -> "Report":
-        from etaproof.conformance.checking import check
-
+    def report() -> Report:
         return check(contract, function, **options)
 
     def marks(name: str) -> list[pytest.MarkDecorator]:

@@ -1,11 +1,11 @@
 """What is to be proved, and under which assumptions."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from etaproof.derivations.expressions import Expression
 
-Relation: TypeAlias = Literal["=", "<", "<=", ">", ">="]
+type Relation = Literal["=", "<", "<=", ">", ">="]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import TypeAlias
 
 import sympy as sp
 
@@ -68,8 +67,8 @@ class Flip:
     word: Word
 
 
-Line: TypeAlias = Flip | tuple[Multiple, ...]
-Certificate: TypeAlias = tuple[Line, ...]
+type Line = Flip | tuple[Multiple, ...]
+type Certificate = tuple[Line, ...]
 """Zeros, numbered on from the claim's relations, each made of earlier ones, up to the goal."""
 
 

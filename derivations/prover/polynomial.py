@@ -3,17 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.scalar_algebra import vanishes
 
-Word: TypeAlias = tuple[int, ...]
+type Word = tuple[int, ...]
 """A product of letters, by their numbers. The empty word is an identity matrix."""
 
-Shape: TypeAlias = tuple[Expression, Expression]
+type Shape = tuple[Expression, Expression]
 
 
 class ShapeMismatch(Exception):
@@ -26,7 +25,7 @@ class Polynomial:
     terms: Mapping[Word, Expression]
 
     @staticmethod
-    def of(shape: Shape, terms: Iterable[tuple[Word, Expression]]) -> "Polynomial":
+    def of(shape: Shape, terms: Iterable[tuple[Word, Expression]]) -> Polynomial:
         collected = defaultdict(list)
         for word, coefficient in terms:
             collected[word].append(coefficient)
@@ -34,27 +33,27 @@ class Polynomial:
         return Polynomial(shape, {word: total for word, total in sums.items() if total != 0})
 
     @staticmethod
-    def identity(size: Expression) -> "Polynomial":
+    def identity(size: Expression) -> Polynomial:
         return Polynomial((size, size), {(): sp.S.One})
 
-    def __add__(self, other: "Polynomial") -> "Polynomial":
+    def __add__(self, other: Polynomial) -> Polynomial:
         if self.shape != other.shape:
             raise ShapeMismatch(f"{self.shape} plus {other.shape}")
         return Polynomial.of(self.shape, [*self.terms.items(), *other.terms.items()])
 
-    def __sub__(self, other: "Polynomial") -> "Polynomial":
+    def __sub__(self, other: Polynomial) -> Polynomial:
         return self + other.scaled(sp.S.NegativeOne)
 
-    def __mul__(self, other: "Polynomial") -> "Polynomial":
+    def __mul__(self, other: Polynomial) -> Polynomial:
         if self.shape[1] != other.shape[0]:
             raise ShapeMismatch(f"{self.shape} times {other.shape}")
         products = ((u + v, a * b) for u, a in self.terms.items() for v, b in other.terms.items())
         return Polynomial.of((self.shape[0], other.shape[1]), products)
 
-    def scaled(self, factor: Expression) -> "Polynomial":
+    def scaled(self, factor: Expression) -> Polynomial:
         return Polynomial.of(self.shape, ((word, factor * c) for word, c in self.terms.items()))
 
-    def equals(self, other: "Polynomial") -> bool:
+    def equals(self, other: Polynomial) -> bool:
         return self.shape == other.shape and all(map(vanishes, (self - other).terms.values()))
 
 

@@ -26,8 +26,8 @@ def read_claim(
     invertible: Iterable[Any],
     given: Iterable[Any],
 ) -> Claim:
-    if relation not in get_args(Relation):
-        raise InputError(f"relation is {relation!r}; it must be one of {get_args(Relation)}")
+    if relation not in (known := get_args(Relation.__value__)):
+        raise InputError(f"relation is {relation!r}; it must be one of {known}")
     equations = []
     for number, equation in enumerate([given] if isinstance(given, sp.Eq) else given or ()):
         sides = equation.args if isinstance(equation, sp.Eq) else equation

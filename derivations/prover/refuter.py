@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import sympy as sp
 from sympy.core.function import UndefinedFunction
@@ -15,7 +14,7 @@ from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.conditions import Condition
 from etaproof.derivations.prover.scalar_algebra import vanishes, without_calculus
 
-Point: TypeAlias = Mapping[Expression, Expression]
+type Point = Mapping[Expression, Expression]
 
 
 @dataclass(frozen=True)

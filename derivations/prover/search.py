@@ -8,7 +8,7 @@ goal rewrites to nothing. It need not end, so the caller bounds the work.
 import heapq
 from collections.abc import Iterator
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any
 
 import sympy as sp
 from sympy.polys.fields import sfield
@@ -19,8 +19,8 @@ from etaproof.derivations.prover.polynomial import Word
 from etaproof.derivations.prover.scalar_algebra import vanishes
 from etaproof.derivations.prover.translation import Translation
 
-Terms: TypeAlias = dict[Word, Any]
-Recipe: TypeAlias = list[tuple[Any, Word, int, Word]]
+type Terms = dict[Word, Any]
+type Recipe = list[tuple[Any, Word, int, Word]]
 """A sum of multiples of zeros, as the kernel's `Multiple` but with coefficients in the field."""
 
 

@@ -98,7 +98,9 @@ def solution(count: int) -> Solution:
         for row in range(count):
             shares = [sp.Symbol(f"P{mode}{row}{j}") if count > 1 else 1 for j in range(count)]
             constants |= dict(zip(shares, entries.row(row), strict=True)) if count > 1 else {}
-            start, inflow = (sum(map(sp.Mul, shares, part)) for part in (AMOUNTS, INPUTS))
+            start, inflow = (
+                sum(map(sp.Mul, shares, part, strict=False)) for part in (AMOUNTS, INPUTS)
+            )
             amounts[row] += held(start, inflow, decay) + absorbed(decay, shares[0])
     return Solution(amounts, constants)
 

@@ -6,6 +6,7 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import normal
 from etaproof.derivations.special_functions import LogPhi
 from etaproof.derivations.statements import Result, Setting, chain
+lazy from etaproof.derivations.results import linear, matrix
 
 y, f, side = sp.symbols("y f c", real=True)
 v = sp.Symbol("v", positive=True)
@@ -82,8 +83,6 @@ def expected_information() -> Result:
 
 
 def linear_reduction() -> Result:
-    from etaproof.derivations.results import linear, matrix  # every fit imports this file
-
     Z, sigma2, Omega = linear.Z, linear.sigma2, matrix.Omega
     information = MEAN_WEIGHT.xreplace({v: sigma2}) * Z.T * Z
     score = Z.T * (linear.y - Z * matrix.ebe) / sigma2

@@ -2,13 +2,12 @@
 
 from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
-from typing import TypeAlias
 
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
 
-Definitions: TypeAlias = Mapping[Expression, Expression]
+type Definitions = Mapping[Expression, Expression]
 
 
 @lru_cache(maxsize=50_000)

@@ -39,7 +39,7 @@ class Formulas:
     ) -> None:
         self._known, self._definitions = dict(values), definitions
 
-    def with_values(self, values: Mapping[Expression, Value]) -> "Formulas":
+    def with_values(self, values: Mapping[Expression, Value]) -> Formulas:
         """For further symbols, which nothing evaluated so far has used."""
         return Formulas({**self._known, **values}, self._definitions)
 

@@ -21,14 +21,14 @@ class Interval(NDArrayOperatorsMixin):
         self.low, self.high = low, high
 
     @staticmethod
-    def of(value: Any) -> "Interval":
+    def of(value: Any) -> Interval:
         return value if isinstance(value, Interval) else Interval(value, value)
 
     @property
     def least_size(self) -> Any:
         return np.maximum(np.maximum(self.low, -self.high), 0)
 
-    def applied(self, name: str, *_: Any) -> "Interval":
+    def applied(self, name: str, *_: Any) -> Interval:
         if name == "sqrt":
             return _power(self, Interval(0.5, 0.5))
         least, most = PRIMITIVES[name].domain

@@ -6,14 +6,14 @@ that is not a Jet is a constant.
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Key: TypeAlias = tuple[int, ...]
+type Key = tuple[int, ...]
 """() for the value, (i,) for a first derivative, and (i, j) with i ≤ j for a second."""
 
-Value: TypeAlias = Any
+type Value = Any
 """A Jet, an array or a float."""
 
 
@@ -25,13 +25,13 @@ class Jet:
         """`second` is None where only first derivatives are wanted."""
         self.value, self.first, self.second = value, first, second
 
-    def map(self, change: Callable[[Any], Any]) -> "Jet":
+    def map(self, change: Callable[[Any], Any]) -> Jet:
         """Apply a linear operation."""
         first = {i: change(part) for i, part in self.first.items()}
         second = None if self.second is None else {k: change(p) for k, p in self.second.items()}
         return Jet(change(self.value), first, second)
 
-    def __add__(self, other: Value) -> "Jet":
+    def __add__(self, other: Value) -> Jet:
         if not isinstance(other, Jet):
             return Jet(self.value + other, self.first, self.second)
         first, second = dict(self.first), None if self.second is None else dict(self.second)
@@ -43,7 +43,7 @@ class Jet:
     def __mul__(self, other: Value) -> Value:
         return product(self, other)
 
-    def __neg__(self) -> "Jet":
+    def __neg__(self) -> Jet:
         return self.map(operator.neg)
 
     def __sub__(self, other: Value) -> Value:

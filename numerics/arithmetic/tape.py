@@ -51,7 +51,7 @@ class Tape:
         self._numbers: dict[float, int] = {}
         self._size = 0
 
-    def wire(self) -> "Wire":
+    def wire(self) -> Wire:
         self._size += 1
         return Wire(self, self._size - 1)
 
@@ -62,7 +62,7 @@ class Tape:
             self._numbers[float(value)] = self.wire().register
         return self._numbers[float(value)]
 
-    def record(self, operation: str, *values: Any) -> "Wire":
+    def record(self, operation: str, *values: Any) -> Wire:
         read = [*map(self.register, values)] * 3
         read = sorted(read[:2]) * 2 if operation in ("add", "multiply") else read
         step = (OPERATIONS.index(operation), *read[:3])
@@ -107,7 +107,7 @@ class Wire(NDArrayOperatorsMixin):
     def __init__(self, tape: Tape, register: int) -> None:
         self.tape, self.register = tape, register
 
-    def applied(self, name: str, *values: Any) -> "Wire":
+    def applied(self, name: str, *values: Any) -> Wire:
         return self.tape.record(name, *values)
 
     def __array_ufunc__(self, function: Any, method: str, *values: Any, **options: Any) -> Any:
@@ -133,7 +133,7 @@ def numpy_calls(steps: Steps, registers: Floats) -> list[Callable[[], Any]]:
         if name in _BINARY:
             calls.append(partial(getattr(np, name), rows[a], rows[b], rows[target]))
         else:
-            function = np.where if name == "where" else in_floats(name)
+            function: Callable[..., Any] = np.where if name == "where" else in_floats(name)
             count = {"where": 3, "polygamma": 2}.get(name, 1)
             calls.append(
                 partial(_store, rows[target], function, (rows[a], rows[b], rows[c])[:count])

@@ -48,10 +48,10 @@ class _Points:
     normals: Floats
     curvatures: Floats
 
-    def __getitem__(self, which: Indices | Flags) -> "_Points":
+    def __getitem__(self, which: Indices | Flags) -> _Points:
         return _Points(*(array[which] for array in vars(self).values()))
 
-    def __setitem__(self, which: Indices, other: "_Points") -> None:
+    def __setitem__(self, which: Indices, other: _Points) -> None:
         for field in fields(self):
             getattr(self, field.name)[which] = getattr(other, field.name)
 

@@ -38,7 +38,7 @@ class Ends:
     u: Floats
     value: Floats
 
-    def chosen(self, which: Indices | Flags) -> "Ends":
+    def chosen(self, which: Indices | Flags) -> Ends:
         return Ends(self.subjects[which], self.u[:, which], self.value[which])
 
 
@@ -85,7 +85,7 @@ class Search:
         self.kinks = KinkSearch(objective, layout, margin)
         self._scale = max(1.0, float(np.abs(self.root).sum(axis=1).max(initial=0)))
 
-    def modes(self, starts: Floats, own: Floats | None = None) -> tuple["Examined", "Examined"]:
+    def modes(self, starts: Floats, own: Floats | None = None) -> tuple[Examined, Examined]:
         """The best end for each subject, and all other distinct ends.
 
         `own` gives each subject one more start, which is probably a mode already.
@@ -115,7 +115,7 @@ class Search:
             best, others = every.ranked(self.count)
         return best, others
 
-    def _with(self, known: "Examined", found: list[Ends]) -> "Examined":
+    def _with(self, known: Examined, found: list[Ends]) -> Examined:
         """With those ends that are at none of the known ones, which begin with one a subject."""
         count, old = self.count, len(known.step)
         parts = zip(*(vars(ends).values() for ends in (known.ends, *found)), strict=True)
@@ -132,7 +132,7 @@ class Search:
         kept = _distinct(replace(every.ends, u=apart), count)
         return every.chosen(np.concatenate([np.arange(count), kept]))
 
-    def examined(self, ends: Ends) -> "Examined":
+    def examined(self, ends: Ends) -> Examined:
         """With everything evaluated at the end itself, after any last steps that it needs."""
         result = self._at(ends)
         for close in (self._close / 100, self._accuracy / 100):
@@ -145,7 +145,7 @@ class Search:
             result.replace(stalled, self._settled(result.ends.chosen(stalled)))
         return result
 
-    def _settled(self, ends: Ends) -> "Examined":
+    def _settled(self, ends: Ends) -> Examined:
         found = self.kinks.settled(ends.subjects, ends.u)
         result = self._at(Ends(ends.subjects, found.u, ends.value))
         result.step[found.is_mode], result.is_kink[:] = 0, found.is_kink
@@ -153,7 +153,7 @@ class Search:
         result.precision[..., found.is_kink] = expected[..., found.is_kink]
         return result
 
-    def _at(self, ends: Ends) -> "Examined":
+    def _at(self, ends: Ends) -> Examined:
         local, near = self.kinks.evaluated(ends.subjects, ends.u)
         precision = self.objective.whitened(local.informations["hessian"])
         newton, is_definite = _newton_step(precision, ends.u + self.root.T @ local.gradient)
@@ -172,7 +172,7 @@ class Search:
         )
 
     def _descended(
-        self, subjects: Indices, u: Floats, known: "Examined | None" = None, close: float = 0.0
+        self, subjects: Indices, u: Floats, known: Examined | None = None, close: float = 0.0
     ) -> Ends:
         """A descent is dropped once it is plainly on its way to the mode in `known`."""
         ends = Ends(subjects, u.copy(), np.full(len(subjects), np.inf))
@@ -271,7 +271,7 @@ class Examined:
         near: Flags = (distance < _SAME_BASIN) & is_above & self.converged[subjects]
         return near
 
-    def ranked(self, count: int) -> tuple["Examined", "Examined"]:
+    def ranked(self, count: int) -> tuple[Examined, Examined]:
         """The best end of each of the `count` subjects, and the others."""
         if len(self.step) == count:
             return self, self.chosen(np.arange(0))
@@ -286,21 +286,21 @@ class Examined:
         data = local.deviance, local.gradient, *local.informations.values()
         return [*vars(ends).values(), *data, *own]
 
-    def _from(self, arrays: list[Any]) -> "Examined":
+    def _from(self, arrays: list[Any]) -> Examined:
         subjects, u, value, deviance, gradient, *rest = arrays
         informations = dict(zip(self.local.informations, rest, strict=False))
         local = Local(deviance, gradient, informations)
         return Examined(Ends(subjects, u, value), local, *rest[len(informations) :])
 
-    def chosen(self, which: Indices) -> "Examined":
+    def chosen(self, which: Indices) -> Examined:
         return self._from([array[..., which] for array in self._arrays()])
 
-    def joined(self, other: "Examined") -> "Examined":
+    def joined(self, other: Examined) -> Examined:
         return self._from(
             [np.concatenate(pair, -1) for pair in zip(self._arrays(), other._arrays(), strict=True)]
         )
 
-    def replace(self, which: Indices, other: "Examined") -> None:
+    def replace(self, which: Indices, other: Examined) -> None:
         for mine, theirs in zip(self._arrays(), other._arrays(), strict=True):
             mine[..., which] = theirs
 

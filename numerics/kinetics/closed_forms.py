@@ -41,7 +41,7 @@ class ClosedForm:
             self.symbols[depot] = derived.depot, derived.depot_input
 
     @staticmethod
-    def matching(matrix: Expression, inputs: list[Expression | None]) -> "ClosedForm | None":
+    def matching(matrix: Expression, inputs: list[Expression | None]) -> ClosedForm | None:
         size = matrix.rows
         for order in permutations(range(size)) if size <= 4 else ():
             for depot, body in ((None, order), (order[0], order[1:])):

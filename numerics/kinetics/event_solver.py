@@ -97,7 +97,7 @@ class EventSolver:
         span = stretches.at(passed, amounts)
         return advanced(propagator, replace(span, elapsed=samples.time - span.start), wanted)
 
-    def _stretches(self, events: Events) -> "_Stretches":
+    def _stretches(self, events: Events) -> _Stretches:
         layout, heights = self.layout, (1, len(events))
 
         def after_each(first: Value, values: Value) -> Value:
@@ -146,7 +146,7 @@ class EventSolver:
         return where(np.isfinite(events.key) & (events.skipped == 0), events.time - start, 0.0)
 
     def _in_turn(
-        self, events: Events, stretches: "_Stretches", gains: Sequence[Value], amounts: list[Value]
+        self, events: Events, stretches: _Stretches, gains: Sequence[Value], amounts: list[Value]
     ) -> list[list[Value]]:
         """The amounts at the start, and after each event."""
         history = [amounts]
@@ -165,7 +165,7 @@ class EventSolver:
         return history
 
     def _composed(
-        self, events: Events, stretches: "_Stretches", gains: Sequence[Value], first: list[Value]
+        self, events: Events, stretches: _Stretches, gains: Sequence[Value], first: list[Value]
     ) -> list[Value]:
         """The same, stacked. In a linear system each event is a matrix, and they multiply."""
         n, count = self.size, self.layout.count
@@ -176,7 +176,7 @@ class EventSolver:
         units = [[float(i == j) for i in range(n)] for j in range(n)]
         spans = [*(replace(free, amounts=unit) for unit in units), span]
         columns = [emptied(advanced(self.propagator, own), events) for own in spans]
-        columns[n] = list(map(jets.total, columns[n], gains))
+        columns[n] = list(map(jets.total, columns[n], gains, strict=True))
         heights = 1, len(events)
         entries = {
             (i, j): jets.stacked([first[i] if j == n else 0.0, entry], heights, count)

@@ -263,7 +263,9 @@ class _Problem:
             is_cut_short[members] = shares[-1] < 1
         amounts = np.repeat(self.initial[None], len(shares), axis=0)
         amounts[..., members] = found
-        slopes = np.nan_to_num(list(map(self._slopes, shares, amounts)), posinf=0, neginf=0)
+        slopes = np.nan_to_num(
+            list(map(self._slopes, shares, amounts, strict=True)), posinf=0, neginf=0
+        )
         noise = self.noise + _NOISE / 10 * self.span.accuracy * np.abs(amounts)
         arrays = (
             part[:, 0].swapaxes(0, 1).reshape(n, len(shares), *self.shape)

@@ -43,7 +43,7 @@ class Path:
             return list(self._reached(shares)[0])
         (first, before), (last, after) = map(self._reached, (shares.low, shares.high))
         middle, half = (first + last) / 2, np.maximum(after - before, np.abs(last - first)) / 2
-        return list(map(Interval, middle - half, middle + half))
+        return list(map(Interval, middle - half, middle + half, strict=True))
 
     def _reached(self, shares: Floats) -> tuple[Floats, Floats]:
         """The amounts, and how far each has gone up and down in all."""

@@ -41,7 +41,7 @@ class InPieces:
     def is_linear(self) -> bool:
         return self.smooth.is_linear
 
-    def __copy__(self) -> "InPieces":
+    def __copy__(self) -> InPieces:
         return InPieces(self.system, copy(self.smooth))
 
     def __call__(self, span: Span, wanted: Sequence[int]) -> list[Value]:
@@ -211,7 +211,9 @@ class _Walk:
 
         def slopes(shift: Value, amounts: Sequence[Value]) -> list[Value]:
             at = self._at(constants, self._clock(self.now) + shift * clock, amounts)
-            return list(map(jets.total, map(at, self.system.smooth.slopes), self.span.rates))
+            return list(
+                map(jets.total, map(at, self.system.smooth.slopes), self.span.rates, strict=True)
+            )
 
         def shifted(shift: Value) -> list[Value]:
             """The midpoint rule, which is exact to the second order."""

@@ -30,7 +30,7 @@ class Span:
     def inflows(self, inputs: Sequence[Expression | None]) -> list[Value]:
         """The infusions, and the constants that are a linear system's own inputs."""
         own = (0.0 if k is None or not self.has_inputs else self.constants[k] for k in inputs)
-        return list(map(jets.total, self.rates, own))
+        return list(map(jets.total, self.rates, own, strict=True))
 
 
 class Propagator(Protocol):

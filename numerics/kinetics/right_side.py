@@ -73,9 +73,7 @@ class RightSide:
         self._size = len(recording.results) * self.members
 
     @staticmethod
-    def given(
-        recording: Recording, varying: int, inputs: Sequence[Any], members: int
-    ) -> "RightSide":
+    def given(recording: Recording, varying: int, inputs: Sequence[Any], members: int) -> RightSide:
         registers = np.empty((recording.size, members))
         for row, value in (*enumerate(inputs, 1 + varying), *recording.numbers.items()):
             registers[row] = value
@@ -83,7 +81,7 @@ class RightSide:
             step()
         return RightSide(recording, registers)
 
-    def of_members(self, chosen: Any) -> "RightSide":
+    def of_members(self, chosen: Any) -> RightSide:
         return RightSide(self.recording, self.registers.take(chosen, axis=1))
 
     @cached_property

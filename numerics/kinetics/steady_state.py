@@ -49,7 +49,7 @@ class _Interval:
             amounts = advanced(self.propagator, span)
         return amounts
 
-    def without_derivatives(self) -> "_Interval":
+    def without_derivatives(self) -> _Interval:
         constants = {name: value_of(value) for name, value in self.base.constants.items()}
         base = replace(self.base, constants=constants, start=value_of(self.base.start))
         return replace(self, base=base, dose=Delivery(*map(value_of, vars(self.dose).values())))

@@ -196,7 +196,9 @@ class _Walk:
             }
 
     def _add(self, rows: Any, amounts: Iterable[Value]) -> None:
-        self.amounts = list(map(jets.total, self.amounts, (where(rows, a, 0.0) for a in amounts)))
+        self.amounts = list(
+            map(jets.total, self.amounts, (where(rows, a, 0.0) for a in amounts), strict=True)
+        )
 
     def _infuse(self, rows: Any, dose: dosing.Delivery, is_modelled: Any) -> None:
         if not jets.is_zero(dose.rate):

@@ -31,7 +31,7 @@ class System:
         definitions: Definitions,
         observed: Iterable[Expression],
         delicate: Iterable[Expression],
-    ) -> "System":
+    ) -> System:
         moving = depending_on([TIME, *slopes], slopes.values(), definitions)
         own = (frozenset(names).intersection(slopes) for names in (observed, delicate))
         return System(tuple(slopes), tuple(slopes.values()), tuple(moving.items()), *own)
@@ -101,7 +101,7 @@ class System:
             known[symbol] = terms(definition)
         return list(map(terms, expressions)), named
 
-    def hoisted(self) -> tuple["System", dict[Expression, Expression]]:
+    def hoisted(self) -> tuple[System, dict[Expression, Expression]]:
         """With a name for each constant part, and what those names stand for."""
         constants = {}
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import sympy as sp
+lazy from scipy.special import ndtr, ndtri
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression
@@ -177,8 +178,6 @@ class Normal(Endpoint):
     def drawn(self, seen: Observations, score: Floats) -> Any:
         mean, sd = seen.at(self.mean), np.sqrt(seen.at(self.variance))
         if seen.truncates and np.ndim(seen.limit):
-            from scipy.special import ndtr, ndtri
-
             bound = np.nan_to_num((self._scaled(seen.limit) - mean) / sd, nan=-np.inf)
             cut = np.where(seen.side != 0, seen.side, np.where(bound < 0, 1.0, -1.0))
             inside = -cut * ndtri(ndtr(-cut * score) * ndtr(-cut * bound))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from functools import lru_cache
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import sympy as sp
 
@@ -17,7 +17,6 @@ TIME = sp.Symbol("t")
 DV = sp.Symbol("DV")
 FORMULA = {"formula": True}
 """Marks a dataclass's field that holds expressions: one, None, or tuples and mappings of them."""
-Part = TypeVar("Part")
 
 
 def decimal(value: float) -> Expression:
@@ -75,7 +74,7 @@ def _rejoined(node: Expression) -> Expression:
     return sp.Mul(sp.sign(number), sp.exp(power.args[0] + shift), *parts)
 
 
-def mapped(part: Part, change: Callable[[Any, str], Expression], what: str = "") -> Part:
+def mapped[Part](part: Part, change: Callable[[Any, str], Expression], what: str = "") -> Part:
     """With each of its expressions changed. `change` is also told which one it has."""
     result: Any
     if is_dataclass(part) and not isinstance(part, type):

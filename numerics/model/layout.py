@@ -36,7 +36,7 @@ class Rows:
         """What things are ordered by, before their rank. Infinite for padding."""
         return self.time + self.offset if np.ndim(self.offset) else self.time
 
-    def columns(self, chosen: Indices) -> "Rows":
+    def columns(self, chosen: Indices) -> Rows:
         def take(array: Any) -> Any:
             return array.take(chosen, axis=1) if isinstance(array, np.ndarray) else array
 
@@ -71,12 +71,12 @@ class Layout:
         others = len(self.doses) + len(self.regimes) + len(self.cycles) + len(self.emptyings)
         return len(self.samples) + max(others - 1, 0)
 
-    def subjects(self, chosen: Indices) -> "Layout":
+    def subjects(self, chosen: Indices) -> Layout:
         """Any subjects, in any order, and as often as they are named."""
         parts = (rows.columns(chosen) for rows in vars(self).values() if isinstance(rows, Rows))
         return Layout(self.is_stepwise, *parts)
 
-    def with_sample_data(self, data: Mapping[Any, Any]) -> "Layout":
+    def with_sample_data(self, data: Mapping[Any, Any]) -> Layout:
         return replace(self, samples=replace(self.samples, data={**self.samples.data, **data}))
 
 

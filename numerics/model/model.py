@@ -129,7 +129,7 @@ class Model:
         own["prediction"] = Normal(prediction, self.error)  # type: ignore[arg-type]
         return _Implied({name: mapped(part, plain_expression) for name, part in own.items()})
 
-    def changed(self, change: Callable[[Expression], Expression]) -> "Model":
+    def changed(self, change: Callable[[Expression], Expression]) -> Model:
         """With this done to each of its expressions."""
         model = mapped(self, lambda expression, _: change(expression))
         if isinstance(self.endpoints, _Implied):
@@ -280,7 +280,7 @@ class Model:
         zeros = dict.fromkeys([state, *empty], sp.S.Zero)
         try:
             return bool(substituted(zeros, [self.odes[state]], self.parameters)[0][0] != 0)
-        except (TypeError, ValueError):  # SymPy will not compare what has no value there
+        except TypeError, ValueError:  # SymPy will not compare what has no value there
             return True
 
     @cached_property
@@ -312,7 +312,7 @@ class Model:
         parts = [endpoint.without_information for endpoint in self.endpoints.values()]
         return all(part is not None and not self.varies_with_eta(part) for part in parts)
 
-    def with_occasions(self, levels: Sequence[float]) -> "Model":
+    def with_occasions(self, levels: Sequence[float]) -> Model:
         """The same model with etas of its own for each occasion."""
         if self.occasions is None:
             return self

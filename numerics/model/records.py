@@ -78,17 +78,17 @@ class Records:
         if bad.any():
             raise InputError(f"{self.place(int(np.argmax(bad)))}: {problem}")
 
-    def doubting(self, rows: Any, reason: str) -> "Records":
+    def doubting(self, rows: Any, reason: str) -> Records:
         """With this doubt about the subjects of those rows, unless they have one already."""
         subjects = np.unique(self.subject[np.broadcast_to(rows, self.subject.shape)]).tolist()
         new = {self.ids[i]: reason for i in subjects if reason}
         return replace(self, doubts={**new, **self.doubts})
 
-    def taken(self, rows: Indices) -> "Records":
+    def taken(self, rows: Indices) -> Records:
         arrays = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
         return replace(self, covariates={k: v[rows] for k, v in self.covariates.items()}, **arrays)  # type: ignore[arg-type]
 
-    def of_subjects(self, chosen: Indices) -> "Records":
+    def of_subjects(self, chosen: Indices) -> Records:
         """Any subjects, in any order, and as often as they are named."""
         counts = np.bincount(self.subject)
         own = counts[chosen]
@@ -96,9 +96,7 @@ class Records:
         subject = np.repeat(np.arange(len(chosen)), own)
         return replace(rows, ids=[self.ids[i] for i in chosen], subject=subject)
 
-    def with_rows(
-        self, subjects: Indices, times: Floats, covariates: str
-    ) -> tuple["Records", Flags]:
+    def with_rows(self, subjects: Indices, times: Floats, covariates: str) -> tuple[Records, Flags]:
         """With rows at which nothing happens, and which those are.
 
         Each comes after the subject's records at its time; one before the first is left out.

@@ -57,13 +57,13 @@ class Events:
     def __len__(self) -> int:
         return len(self.key)
 
-    def rows(self, chosen: slice) -> "Events":
+    def rows(self, chosen: slice) -> Events:
         def part(array: Any) -> Any:
             return array[chosen] if np.ndim(array) == 2 and len(array) == len(self) else array
 
         return Events(*(jets.linear(part, value) for value in vars(self).values()))
 
-    def __getitem__(self, turn: int) -> "Events":
+    def __getitem__(self, turn: int) -> Events:
         return self.rows(slice(turn, turn + 1)) if len(self) > 1 else self
 
     def empties(self, state: int) -> Any:

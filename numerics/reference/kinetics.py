@@ -207,7 +207,7 @@ class Kinetics:
         try:
             start = [near[i] for i in self.settling]
             return whole(list(mp.findroot(lambda *own: gaps(own), start, solver="mdnewton")))
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             raise InputError("the reference solver found no steady state") from None
 
 

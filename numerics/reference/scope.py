@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import mpmath as mp
 import sympy as sp
@@ -11,7 +11,7 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.functions import PRIMITIVES
 from etaproof.numerics.arithmetic.definitions import Definitions, in_order, symbols_in
 
-Number: TypeAlias = Any
+type Number = Any
 """An mpmath number."""
 _NAMES = {name: primitive.in_digits for name, primitive in PRIMITIVES.items()}
 
@@ -44,8 +44,8 @@ class Scope:
     def _evaluated(self, expression: Expression) -> Number:
         try:
             return mp.mpf(_compiled(expression)(*(self._known[s] for s in symbols_in(expression))))
-        except (ZeroDivisionError, TypeError, ValueError):
+        except ZeroDivisionError, TypeError, ValueError:
             return mp.nan
 
-    def with_values(self, values: Mapping[Expression, Number]) -> "Scope":
+    def with_values(self, values: Mapping[Expression, Number]) -> Scope:
         return Scope({**self.given, **values}, self.definitions)

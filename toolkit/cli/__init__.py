@@ -1,9 +1,10 @@
-"""The command line. Each command imports what it needs only when it runs."""
+"""The command line. Its imports are lazy, so that each command loads only what it needs."""
 
 import atexit
 import gc
 import signal
 import sys
+lazy from importlib.metadata import version
 
 import typer
 
@@ -46,8 +47,6 @@ for command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print(f"etaproof {version('etaproof')}")
         raise typer.Exit
 

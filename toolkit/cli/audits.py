@@ -7,6 +7,10 @@ import typer
 
 from etaproof.cli import console
 from etaproof.derivations.errors import InputError
+lazy from etaproof.auditing import audits
+lazy from etaproof.auditing.document import audit_document, runs_document
+lazy from etaproof.auditing.evidence import audit_evidence
+lazy from etaproof.readers.locate_run import runs_in
 
 ModelFile = Annotated[Path | None, typer.Option(help="A model file, for a run of plain tables.")]
 Dataset = Annotated[Path | None, typer.Option(help="The dataset, if it is not where the run says.")]
@@ -25,11 +29,6 @@ def audit(
     as_json: console.Json = False,
 ) -> None:
     """Recompute a NONMEM, Monolix or nlmixr2 run's EBEs and shrinkage, and say what differs."""
-    from etaproof.auditing import audits
-    from etaproof.auditing.document import audit_document, runs_document
-    from etaproof.auditing.evidence import audit_evidence
-    from etaproof.readers.locate_run import runs_in
-
     given = [*(runs or ()), *[audits.example_run()] * example]
     if not given:
         raise InputError("name a run, or try --example")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -12,9 +12,14 @@ from etaproof.conformance.settings import SECONDS, Settings
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.time_limit import require_timeout
 from etaproof.documents.shell import quoted
-
-if TYPE_CHECKING:
-    from etaproof.conformance.document import Report
+lazy from etaproof.conformance import grading
+lazy from etaproof.conformance.case_sets import write_cases
+lazy from etaproof.conformance.checking import check_target
+lazy from etaproof.conformance.document import Report
+lazy from etaproof.conformance.evidence import junit_xml
+lazy from etaproof.conformance.targets.program import ProgramTarget
+lazy from etaproof.conformance.targets.python_file import PythonFileTarget
+lazy from etaproof.documents.files import require_ending, require_writable, write_files
 
 Contract = Annotated[str, typer.Argument(metavar="CONTRACT", help=f"One of {', '.join(NAMES)}.")]
 Seed = Annotated[int, typer.Option(help="Another seed gives other cases.")]
@@ -48,17 +53,12 @@ def check(
     as_json: console.Json = False,
 ) -> None:
     """Judge an implementation against the exact answers, and name the cause if it is wrong."""
-    from etaproof.conformance.targets.program import ProgramTarget
-    from etaproof.conformance.targets.python_file import PythonFileTarget
-
     name, settings = contract_name(contract), Settings(seed, strict, digits, expect)
     if (target is None) == (command is None):
         raise InputError("give either a TARGET, such as ebe.py:posterior, or --command")
     _require_outputs(page, junit)
     kind = ProgramTarget if target is None else PythonFileTarget
     with kind(target or command or "", require_timeout(timeout)) as program:
-        from etaproof.conformance.checking import check_target  # while the program starts
-
         report = check_target(name, program, settings, "", console.progress)
     _publish(report, page, junit, as_json)
 
@@ -70,8 +70,6 @@ def cases(
     as_json: console.Json = False,
 ) -> None:
     """Write cases as CSV and JSON, for a tool that cannot be called."""
-    from etaproof.conformance.case_sets import write_cases
-
     made = write_cases(contract, folder, seed=seed, progress=console.progress)
     if as_json:
         facts = {"contract": made.contract.name, "seed": seed, "cases": len(made.cases)}
@@ -96,25 +94,18 @@ def grade(
     as_json: console.Json = False,
 ) -> None:
     """Judge saved answers as check would, allowing for the digits that they were printed with."""
-    from etaproof.conformance.grading import grade
-
     _require_outputs(page, junit)
-    report = grade(folder, answers, strict=strict, digits=digits, expect=expect)
+    report = grading.grade(folder, answers, strict=strict, digits=digits, expect=expect)
     _publish(report, page, junit, as_json)
 
 
 def _require_outputs(page: Path | None, junit: Path | None) -> None:
-    from etaproof.documents.files import require_ending, require_writable
-
     require_ending(junit, ".xml")
     require_writable([junit])
     console.require_report(page)
 
 
-def _publish(report: "Report", page: Path | None, junit: Path | None, as_json: bool) -> NoReturn:
-    from etaproof.conformance.evidence import junit_xml
-    from etaproof.documents.files import write_files
-
+def _publish(report: Report, page: Path | None, junit: Path | None, as_json: bool) -> NoReturn:
     report = replace(report, source=replace(report.source, repeat=console.repeat()))
     document, facts = report.document(), report.to_json() if junit or as_json else {}
     write_files(

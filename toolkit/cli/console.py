@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
+from typing import Annotated, NoReturn
 
 import typer
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.verdicts import AnyVerdict, ProofVerdict
@@ -20,11 +22,9 @@ from etaproof.documents import SCHEMA_VERSION
 from etaproof.documents.plain import printable
 from etaproof.documents.shell import IS_WINDOWS, command_line
 from etaproof.runs.verdicts import Verdict
+lazy from etaproof.documents.document import Document, require_format
+lazy from etaproof.documents.files import require_writable
 
-if TYPE_CHECKING:
-    from etaproof.documents.document import Document
-
-Item = TypeVar("Item")
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 _FORMATS = ".html, .docx, .md, .qmd, .tex or .txt"
 Report = Annotated[Path | None, typer.Option("--report", help=f"Write a report: {_FORMATS}.")]
@@ -95,15 +95,12 @@ def print_text(text: str, end: str = "\n") -> None:
 
 def require_report(path: Path | None, inputs: Iterable[Path] = ()) -> None:
     if path:
-        from etaproof.documents.document import require_format
-        from etaproof.documents.files import require_writable
-
         require_format(path)
         require_writable([path], inputs)
 
 
 def present(
-    document: "Document",
+    document: Document,
     report: Path | None,
     facts: Mapping[str, object] | None,
     status: int | None = None,
@@ -137,15 +134,12 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
-    from rich.console import Console
-    from rich.progress import Progress
-
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def progress(items: Sequence[Item]) -> Iterator[Item]:
+def progress[Item](items: Sequence[Item]) -> Iterator[Item]:
     with progress_bar() as advance:
         for done, item in enumerate(items):
             advance(done, len(items))

@@ -7,6 +7,10 @@ import typer
 
 from etaproof.cli import audits, console
 from etaproof.derivations.errors import InputError
+lazy from etaproof.auditing.audits import example_run
+lazy from etaproof.diagnostics import diagnoses, exports
+lazy from etaproof.diagnostics.document import diagnosis_document
+lazy from etaproof.documents.files import write_folder
 
 
 def diagnose(
@@ -31,11 +35,6 @@ def diagnose(
     as_json: console.Json = False,
 ) -> None:
     """Show what shrinkage does to a run's eta plots and individual fits."""
-    from etaproof.auditing.audits import example_run
-    from etaproof.diagnostics import diagnoses, exports
-    from etaproof.diagnostics.document import diagnosis_document
-    from etaproof.documents.files import write_folder
-
     if (run is None) != example:
         raise InputError("name a run, or try --example")
     console.require_report(output)

@@ -6,6 +6,12 @@ from typing import Annotated, cast
 import typer
 
 from etaproof.cli import console
+lazy from etaproof.documents.files import require_ending, require_writable, write_files
+lazy from etaproof.estimating import document as views
+lazy from etaproof.numerics.inference.estimates import find_modes
+lazy from etaproof.numerics.inference.objective import Objective
+lazy from etaproof.numerics.results import Definition
+lazy from etaproof.readers.load_problem import load_problem
 
 
 def estimate(
@@ -40,13 +46,6 @@ def estimate(
     as_json: console.Json = False,
 ) -> None:
     """Find each subject's conditional mode, under given population parameters."""
-    from etaproof.documents.files import require_ending, require_writable, write_files
-    from etaproof.estimating import document as views
-    from etaproof.numerics.inference.estimates import find_modes
-    from etaproof.numerics.inference.objective import Objective
-    from etaproof.numerics.results import Definition
-    from etaproof.readers.load_problem import load_problem
-
     for path in (output, predictions):
         require_ending(path, ".csv")
     loaded = load_problem(model, data)

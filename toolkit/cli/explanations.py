@@ -7,6 +7,10 @@ import typer
 
 from etaproof.cli import audits, console
 from etaproof.derivations.errors import InputError
+lazy from etaproof.auditing.audits import example_run
+lazy from etaproof.documents.formats import as_markdown
+lazy from etaproof.explaining import results
+lazy from etaproof.explaining.methods import methods
 
 
 def explain(
@@ -32,8 +36,6 @@ def explain(
     as_json: console.Json = False,
 ) -> None:
     """Set out results with their steps and a worked example, or a run's methods section."""
-    from etaproof.documents.formats import as_markdown
-
     console.require_report(output)
     if not run and len(names or ()) == 1 and names and Path(names[0]).is_file():
         run, names = Path(names[0]), None
@@ -44,15 +46,10 @@ def explain(
     if run or example:
         if values:
             raise InputError("--set is for the results' examples; a run has its own numbers")
-        from etaproof.auditing.audits import example_run
-        from etaproof.explaining.methods import methods
-
         document = methods(run or example_run(), subject, model=model, data=data)
     else:
         if subject or model or data:
             raise InputError("--subject, --model and --data go with --run")
-        from etaproof.explaining import results
-
         given = dict(pair.partition("=")[::2] for pair in values or ())
         document = results.explain(*names or (), **given)
     if output:

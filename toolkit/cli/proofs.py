@@ -5,6 +5,14 @@ from typing import Annotated
 import typer
 
 from etaproof.cli import console
+lazy from etaproof.conformance.faults.catalogue import faults_named
+lazy from etaproof.conformance.faults.document import fault_json, faults_document
+lazy from etaproof.derivations.catalogue import statements
+lazy from etaproof.derivations.proving import settle
+lazy from etaproof.documents.proofs import proof_json
+lazy from etaproof.explaining.proofs import proofs_document
+lazy from etaproof.teaching.marking import marking_json
+lazy from etaproof.teaching.steps import check_steps
 
 
 def prove(
@@ -20,16 +28,8 @@ def prove(
     """Prove every result afresh, and refute the tempting claims."""
     console.require_report(report)
     if set("".join(names or ())) & set("=<>≤≥∝"):
-        from etaproof.teaching.marking import marking_json
-        from etaproof.teaching.steps import check_steps
-
         marking = check_steps("\n".join(names or ()).replace(";", "\n"), "the claim")
         console.present(marking.document(), report, marking_json(marking) if as_json else None)
-    from etaproof.derivations.catalogue import statements
-    from etaproof.derivations.proving import settle
-    from etaproof.documents.proofs import proof_json
-    from etaproof.explaining.proofs import proofs_document
-
     outcomes = [settle(statement) for statement in console.progress(statements(names or ()))]
     document = proofs_document(outcomes, with_steps=bool(names))
     facts = {
@@ -47,8 +47,5 @@ def faults(
     as_json: console.Json = False,
 ) -> None:
     """List the faults that check and grade can name."""
-    from etaproof.conformance.faults.catalogue import faults_named
-    from etaproof.conformance.faults.document import fault_json, faults_document
-
     entries = [fault_json(fault, refute=bool(names)) for fault in faults_named(names or ())]
     console.present(faults_document(entries), None, {"faults": entries} if as_json else None)

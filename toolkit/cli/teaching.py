@@ -2,15 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from etaproof.cli import console
 from etaproof.derivations.errors import InputError
-
-if TYPE_CHECKING:
-    from etaproof.teaching.exercises import Sheet
+lazy from etaproof.documents.blocks import Block, Code
+lazy from etaproof.documents.files import require_ending, require_writable, write_files
+lazy from etaproof.documents.formats import as_text
+lazy from etaproof.documents.plain import table_csv
+lazy from etaproof.readers.files import read_limited
+lazy from etaproof.teaching import classes
+lazy from etaproof.teaching.exercises import INSTRUCTIONS, Sheet, answer_text, mark, sheet
+lazy from etaproof.teaching.explorer import explorer_page
+lazy from etaproof.teaching.marking import Marking, class_document, class_rows, marking_json
+lazy from etaproof.teaching.steps import LARGEST_FILE, check_steps
 
 Marks = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE", help="Write the table of marks.")
@@ -26,12 +33,6 @@ def steps(
     as_json: console.Json = False,
 ) -> None:
     """Check a typed derivation, and find its first wrong step."""
-    from etaproof.documents.files import require_ending, require_writable, write_files
-    from etaproof.documents.plain import table_csv
-    from etaproof.readers.files import read_limited
-    from etaproof.teaching.marking import Marking, class_document, class_rows, marking_json
-    from etaproof.teaching.steps import LARGEST_FILE, check_steps
-
     files, is_one = list[Path](), len(paths) == 1 and not paths[0].is_dir()
     for path in paths:
         inner = sorted(path.iterdir()) if path.is_dir() else None
@@ -80,11 +81,6 @@ def exercises(
     as_json: console.Json = False,
 ) -> None:
     """Ask exercises in the terminal, write them with a key, or mark a class's answers."""
-    from etaproof.documents.files import require_ending, require_writable, write_files
-    from etaproof.documents.plain import table_csv
-    from etaproof.teaching import classes
-    from etaproof.teaching.exercises import sheet
-
     for path in (template, csv):
         require_ending(path, ".csv")
     require_writable([output, key, template, csv], filter(None, [answers]))
@@ -118,11 +114,7 @@ def exercises(
         _ask(made)
 
 
-def _ask(made: "Sheet") -> None:
-    from etaproof.documents.blocks import Block, Code
-    from etaproof.documents.formats import as_text
-    from etaproof.teaching.exercises import INSTRUCTIONS, answer_text, mark
-
+def _ask(made: Sheet) -> None:
     say = console.print_text
     say(f"Sheet {made.seed}. {INSTRUCTIONS}\nAn empty answer shows the working, and q stops.")
     right = asked = 0
@@ -155,9 +147,6 @@ def explore(
     ),
 ) -> None:
     """Write one offline page on which sliders show what shrinkage does."""
-    from etaproof.documents.files import require_ending, require_writable, write_files
-    from etaproof.teaching.explorer import explorer_page
-
     require_ending(output, ".html", ".htm")
     require_writable([output])
     write_files({output: explorer_page()})

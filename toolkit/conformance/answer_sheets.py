@@ -54,7 +54,7 @@ class _Precision:
     finest: int
 
     @staticmethod
-    def of(numbers: Mapping[Place, Decimal], name: str) -> "_Precision":
+    def of(numbers: Mapping[Place, Decimal], name: str) -> _Precision:
         shown = [n for place, n in numbers.items() if place[1] == name and n.is_finite()]
         if not any(shown):  # zeros alone show no digits, so the other result speaks for them
             shown = [number for number in numbers.values() if number.is_finite()]

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from etaproof.conformance.cases import Values
 from etaproof.numerics.inputs import Floats
 
-Trouble: TypeAlias = Literal[
+type Trouble = Literal[
     "raised", "crashed", "not finite", "wrong shape", "timed out", "never started", "no answer"
 ]
 _NOT_ITS_FAULT = ("timed out", "never started", "no answer")
@@ -98,7 +98,7 @@ def _count(part: Any) -> int:
 def _array(name: str, part: object, shape: tuple[int, ...]) -> Floats:
     try:
         array = np.array(_numbers(part), dtype=float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise _Misshapen(f"returned {_quoted(part)} for {name}, where numbers were due") from None
     if array.squeeze().shape != tuple(length for length in shape if length != 1):
         raise _Misshapen(f"returned {name} with shape {array.shape}, where {shape} was due")

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
 from etaproof.conformance.draws import Draws
 from etaproof.numerics.inputs import Floats
 
-Arguments: TypeAlias = Mapping[str, Floats]
+type Arguments = Mapping[str, Floats]
 """By name, in the contract's order. A scalar is an array without axes."""
 
-Values: TypeAlias = Mapping[str, Floats]
+type Values = Mapping[str, Floats]
 """Results by name."""
 
-Grade: TypeAlias = Literal["easy", "moderate", "hard", "extreme"]
+type Grade = Literal["easy", "moderate", "hard", "extreme"]
 """The first three make up the ordinary range."""
 
 

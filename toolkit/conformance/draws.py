@@ -6,14 +6,12 @@ A seeded generator and Hypothesis can then both drive the same families of cases
 import math
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from etaproof.numerics.inputs import Floats
 
-Item = TypeVar("Item")
 _QUANTILE = NormalDist().inv_cdf
 
 
@@ -39,7 +37,7 @@ class Draws:
     def magnitudes(self, low: float, high: float, count: int) -> Floats:
         return np.array([self.magnitude(low, high) for _ in range(count)])
 
-    def choice(self, items: Sequence[Item]) -> Item:
+    def choice[Item](self, items: Sequence[Item]) -> Item:
         return items[int(len(items) * self.uniform())]
 
     def choices(self, items: Sequence[float], *shape: int) -> Floats:

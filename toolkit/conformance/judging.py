@@ -17,6 +17,8 @@ from etaproof.conformance.requirements import COMPLETE, Finding, examine, requir
 from etaproof.conformance.settings import Settings
 from etaproof.conformance.trials import Trial
 from etaproof.runs.verdicts import Verdict
+lazy from etaproof.conformance.faults.catalogue import ORDINARY
+lazy from etaproof.conformance.faults.extremes import FAULTS
 
 _AS_GOOD = 1e-9  # smaller gaps are rounding, and favour no convention
 
@@ -57,8 +59,6 @@ class Judge:
             self.contract = self.contract.under(chosen)
         self.ordinary = self._trials(cases, answers)
         if any(trial.problem for trial in self.ordinary):
-            from etaproof.conformance.faults.catalogue import ORDINARY
-
             self.causes = diagnose(self.ordinary, ORDINARY)
 
     def take_extreme(self, cases: Sequence[Case], answers: Mapping[int, Answer]) -> None:
@@ -133,8 +133,6 @@ class Judge:
         """What is wrong already in the ordinary range says nothing new beyond it."""
         if any(t.problem for t in self.ordinary) or not any(t.problem for t in self.extreme):
             return []
-        from etaproof.conformance.faults.extremes import FAULTS
-
         # Each accounts for other cases, so none fits better than another.
         return sorted(diagnose(self.extreme, FAULTS), key=lambda cause: FAULTS.index(cause.fault))
 

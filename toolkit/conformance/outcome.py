@@ -25,7 +25,7 @@ class Source:
     """The command or call that gives this report again."""
 
     @staticmethod
-    def of(name: str, files: Iterable[Path], repeat: str) -> "Source":
+    def of(name: str, files: Iterable[Path], repeat: str) -> Source:
         """Files under the working folder are named from there."""
         here = Path.cwd()
         named = (file.relative_to(here) if file.is_relative_to(here) else file for file in files)

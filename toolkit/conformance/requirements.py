@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from etaproof.conformance.trials import LEAST_PRINTED_DIGITS, Trial
 from etaproof.numerics.inputs import Floats
 from etaproof.runs.verdicts import Verdict
 
-Trials: TypeAlias = Mapping[int, Trial]
+type Trials = Mapping[int, Trial]
 _OWN_ROUNDING = 1e-9  # of a wrong answer, which can be far larger than the right one
 
 

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeAlias
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -20,7 +20,7 @@ from etaproof.numerics.inputs import Floats
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#555555"
 WIDTH = 9.0  # inches
 _DOTS_AN_INCH, _MOST_AVOIDED = 140, 150
-Look: TypeAlias = dict[str, Any]
+type Look = dict[str, Any]
 """Matplotlib's keywords."""
 _STYLE: Any = {
     "text.parse_math": False,
@@ -37,10 +37,9 @@ _LABELS: Look = {"textsize": 8, "textcolor": RED, "linecolor": RED, "linewidth":
 _LABELS |= {"margin": 0.015, "min_distance": 0.04, "max_distance": 0.6, "nbr_candidates": 400}
 _LABELS |= {"avoid_label_lines_overlap": True, "avoid_crossing_label_lines": True}
 _LABELS |= {"path_effects": [withStroke(linewidth=2, foreground="white")]}
-Arguments = ParamSpec("Arguments")
 
 
-def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     return matplotlib.rc_context(_STYLE)(draw)
 
 

@@ -14,6 +14,8 @@ from etaproof.documents.document import Document
 from etaproof.documents.evidence import hashes_of, origin
 from etaproof.documents.plain import number
 from etaproof.documents.proofs import derivations
+lazy from etaproof.diagnostics import figures
+lazy from etaproof.diagnostics.canvas import picture
 
 _MOST_PAIRS, _MOST_ROWS, _MOST_COVARIATES, _MOST_LABELS = 6, 15, 4, 12
 _ROWS_A_PAGE, _FITS_A_PAGE, _ETAS_ACROSS = 33, 12, 3
@@ -74,9 +76,6 @@ def _summary(found: Findings) -> Iterator[Block]:
 
 
 def _figures(found: Findings) -> Iterator[Block]:
-    from etaproof.diagnostics import figures
-    from etaproof.diagnostics.canvas import picture
-
     study, pairs = found.study, found.pairs
     if pairs:
         yield Heading(2, "Pairs of etas")

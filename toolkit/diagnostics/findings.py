@@ -30,11 +30,11 @@ class Findings:
     near_for_lack_of_data: Sequence[int]
     asked: Sequence[int] = ()
     """The subjects whose fits were asked for."""
-    others: Sequence["Findings"] = ()
+    others: Sequence[Findings] = ()
     """Of a mixture's further submodels."""
 
     @property
-    def parts(self) -> list["Findings"]:
+    def parts(self) -> list[Findings]:
         return [self, *self.others]
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+lazy from scipy.special import bdtrc
 
 from etaproof.diagnostics.findings import Findings
 from etaproof.diagnostics.pairs import Pair
@@ -86,8 +87,6 @@ def _of_outside(outside: Sequence[Pair], count: int) -> str:
         abs(pair.observed) > max(abs(pair.expected), abs(pair.model)) for pair in outside
     )
     finding = f"{which} {'larger than' if is_larger else 'outside what'} shrinkage explains."
-    from scipy.special import bdtrc
-
     chance = float(bdtrc(k - 1, count, _CHANCE))  # as if the pairs were independent
     if round(chance, 2) > _CHANCE:
         return f"{finding} Chance alone gives so many in about {chance:.0%} of studies."

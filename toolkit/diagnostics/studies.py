@@ -68,7 +68,7 @@ class Study:
         """Enough for a picture of a subject's conditional distribution."""
         return 512 if self.problem and self.problem.is_exact else 256
 
-    def subjects(self, rows: Indices) -> "Study":
+    def subjects(self, rows: Indices) -> Study:
         return replace(
             self,
             ids=[self.ids[i] for i in rows],

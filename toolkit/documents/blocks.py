@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.verdicts import AnyVerdict
@@ -18,13 +17,13 @@ class Math:
     text: str
     latex: str
 
-    def then(self, relation: str, other: "Math") -> "Math":
+    def then(self, relation: str, other: Math) -> Math:
         return Math(
             f"{self.text} {notation.RELATIONS[relation]} {other.text}",
             f"{self.latex} {typesetting.RELATIONS[relation]} {other.latex}",
         )
 
-    def equals_value(self, value: Expression) -> "Math":
+    def equals_value(self, value: Expression) -> Math:
         return self.then("=" if notation.is_short(value) else "≈", number(value))
 
 
@@ -107,7 +106,7 @@ class Contents:
     """Stands for a list of the document's sections."""
 
 
-Cell: TypeAlias = str | Math | Link
+type Cell = str | Math | Link
 
 
 def text_of(cell: Cell) -> str:
@@ -130,9 +129,7 @@ class Table:
         return [any(own) and all(map(_NUMBERS.fullmatch, own)) for _, *own in self.columns]
 
 
-Block: TypeAlias = (
-    str | Math | Heading | Aside | VerdictLine | Lines | Code | Picture | Contents | Table
-)
+type Block = str | Math | Heading | Aside | VerdictLine | Lines | Code | Picture | Contents | Table
 """Text is a paragraph, and mathematics an equation on a line of its own."""
 
 

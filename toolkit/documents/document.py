@@ -11,6 +11,7 @@ from etaproof.derivations.verdicts import AnyVerdict
 from etaproof.documents import formats
 from etaproof.documents.blocks import Block, Heading, Picture, VerdictLine
 from etaproof.documents.files import require_ending, require_writable, write_files
+lazy from etaproof.documents.pages import as_html
 
 ENDINGS = (".html", ".htm", ".docx", ".md", ".qmd", ".tex", ".txt")
 
@@ -49,8 +50,6 @@ class Document:
         require_format(path)
         blocks, ending = self.whole(), path.suffix.lower()
         if ending in (".html", ".htm"):
-            from etaproof.documents.pages import as_html
-
             return {path: as_html(self.title, blocks)}
         if ending in (".docx", ".txt"):
             return {path: (formats.as_word if ending == ".docx" else formats.as_text)(blocks)}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from etaproof.documents.blocks import Block, Code, Heading, Table
 from etaproof.documents.plain import printable
 
-Facts: TypeAlias = dict[str, Any]
+type Facts = dict[str, Any]
 """A JSON object."""
 
 

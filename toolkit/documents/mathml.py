@@ -7,6 +7,9 @@ from importlib.metadata import distribution
 from importlib.resources import files
 from xml.etree.ElementTree import Element, fromstring, tostring
 
+lazy from fontTools import subset, ttLib
+lazy from latex2mathml.converter import convert
+
 # Where a line may be broken, the best places first: between equations, before a relation, before
 # a term, and between factors. A space is named by its width.
 _BREAKS = ({"2em"}, set("=≈<>≤≥"), set("+−"), {"×", "0.167em"})
@@ -15,8 +18,6 @@ _ITALICS = [0x210E, *range(0x1D434, 0x1D468), *range(0x1D6E2, 0x1D71C)]  # a bro
 
 
 def mathml(latex: str, *, is_inline: bool = False) -> str:
-    from latex2mathml.converter import convert
-
     display = "inline" if is_inline else "block"
     root = fromstring(convert(latex, xmlns="", display=display))
     for node in root.iter():
@@ -64,8 +65,6 @@ def _breakable(nodes: Sequence[Element], breaks: Sequence[set[str]]) -> Element:
 
 def math_style(text: str) -> str:
     """CSS for the equations in `text`, with as much of STIX Two Math as it needs."""
-    from fontTools import subset, ttLib
-
     path = distribution("ziamath").locate_file("ziamath/fonts/STIXTwoMath-Regular.ttf")
     font, packed = ttLib.TTFont(str(path), recalcTimestamp=False), io.BytesIO()
     options = subset.Options(hinting=False, drop_tables=["GDEF", "GPOS", "GSUB", "DSIG"])

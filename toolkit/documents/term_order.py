@@ -5,13 +5,12 @@ before the data, and a fraction's coefficient before what it multiplies.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
 
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
 
-Factors: TypeAlias = Sequence[Expression]
+type Factors = Sequence[Expression]
 _PRIOR = {"Ω", "ω²"}
 _FACTORS = {"k": 1, "λ": 1, "θ": 1, "ω²": 2, "s²": 3, "σ²": 3, "t": 5}
 _FACTORS |= {"C": 7, "z": 7, "η": 8, "η̂": 8}

@@ -1,7 +1,6 @@
 """Individual estimates as JSON, as CSV tables and as a document."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import mpmath
 import numpy as np
@@ -14,11 +13,9 @@ from etaproof.documents.plain import counted, doubt_sentences, label_sentences, 
 from etaproof.numerics.inference.estimates import Estimates
 from etaproof.numerics.results import DEFINITIONS
 from etaproof.runs.verdicts import Verdict
-
-if TYPE_CHECKING:
-    from etaproof.numerics.inference.confirmation import PreciseMode
-    from etaproof.numerics.inference.predictions import Predictions
-    from etaproof.numerics.inference.sampling import Conditional
+lazy from etaproof.numerics.inference.confirmation import PreciseMode
+lazy from etaproof.numerics.inference.predictions import Predictions
+lazy from etaproof.numerics.inference.sampling import Conditional
 
 SEARCH = "This is a search, and no proof that a mode is the best there is."
 _MOST_ROWS = 30
@@ -37,9 +34,9 @@ def _statuses(estimates: Estimates) -> list[str]:
 
 def estimate_json(
     estimates: Estimates,
-    conditional: "Conditional | None",
-    predictions: "Predictions | None",
-    confirmed: Mapping[str, "PreciseMode"],
+    conditional: Conditional | None,
+    predictions: Predictions | None,
+    confirmed: Mapping[str, PreciseMode],
 ) -> Facts:
     names = ["eta", "cov", "reached", "gradient", "deviance", "objective", "retained"]
     names += ["information", "h", "z", "R"]
@@ -81,11 +78,11 @@ def estimate_json(
     return facts
 
 
-def _confirmed(mode: "PreciseMode") -> Facts:
+def _confirmed(mode: PreciseMode) -> Facts:
     return {"eta": [mpmath.nstr(value, 30) for value in mode.eta], "error": mode.error}
 
 
-def estimate_csv(estimates: Estimates, conditional: "Conditional | None") -> str:
+def estimate_csv(estimates: Estimates, conditional: Conditional | None) -> str:
     names = estimates.names
     columns: dict[str, ArrayLike] = {"ID": estimates.ids, "status": _statuses(estimates)}
     columns |= {
@@ -117,7 +114,7 @@ def columns_csv(columns: Mapping[str, ArrayLike]) -> str:
 
 
 def estimate_document(
-    estimates: Estimates, conditional: "Conditional | None", confirmed: Mapping[str, "PreciseMode"]
+    estimates: Estimates, conditional: Conditional | None, confirmed: Mapping[str, PreciseMode]
 ) -> Document:
     ids, lines = estimates.ids, []
     labels = [estimates.problem.model.labels.get(name, name) for name in estimates.names]

@@ -57,7 +57,7 @@ def own_values(given: Mapping[str, object]) -> dict[str, Expression]:
     for name, value in given.items():
         try:
             array = np.array(_typed(value) if isinstance(value, str) else value, dtype=float)
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             array = np.array(np.nan)
         if not (np.abs(array) < 1e100).all() or array.ndim > 2 or not 0 < array.size <= _LARGEST:
             raise InputError(

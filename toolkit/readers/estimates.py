@@ -22,6 +22,6 @@ def read_estimates(path: Path) -> tuple[dict[str, Any], Any, Floats, int]:
             "ID": [s["id"] for s in subjects],
             **dict(zip(facts["etas"], eta.T, strict=True)),
         }
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+    except ValueError, KeyError, TypeError, OverflowError, RecursionError:
         raise InputError(f"{path} is not what `etaproof estimate --json` prints") from None
     return columns, facts.get("omega"), cov, len(facts["subjects"]) - len(subjects)

@@ -70,6 +70,6 @@ def located(folder: Path, name: str) -> Path | None:
                 path = path / part if (path / part).exists() else next(alike)
             if path.is_file():
                 return path
-        except (OSError, StopIteration, ValueError):
+        except OSError, StopIteration, ValueError:
             continue
     return None

@@ -13,6 +13,9 @@ from etaproof.numerics.model.model import Model
 from etaproof.numerics.model.records import Records
 from etaproof.numerics.results import Definition
 from etaproof.readers.tables.datasets import read_table
+lazy from etaproof.readers.model_files import read_model
+lazy from etaproof.readers.nonmem.files import is_control_stream
+lazy from etaproof.readers.nonmem.initial_estimates import initial_fit
 
 
 @dataclass(frozen=True)
@@ -27,16 +30,10 @@ class LoadedProblem:
 def load_problem(model: Model | str | Path, data: object) -> LoadedProblem:
     files = []
     if isinstance(model, (str, Path)):
-        from etaproof.readers.model_files import read_model
-
         files.append(path := Path(model))
-        if path.suffix.lower() != ".toml":
-            from etaproof.readers.nonmem.files import is_control_stream
-            from etaproof.readers.nonmem.initial_estimates import initial_fit
-
-            if is_control_stream(path):
-                fit, definition, dataset = initial_fit(path, data)
-                return LoadedProblem(fit.model, fit.records, [path, dataset], definition)
+        if path.suffix.lower() != ".toml" and is_control_stream(path):
+            fit, definition, dataset = initial_fit(path, data)
+            return LoadedProblem(fit.model, fit.records, [path, dataset], definition)
         file = read_model(path)
         model, data = file.model, file.data if data is None else data
     files += [Path(data)] if isinstance(data, (str, Path)) else []

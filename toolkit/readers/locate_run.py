@@ -8,6 +8,9 @@ from etaproof.readers.monolix import POPULATION
 from etaproof.readers.nonmem import CONTROLS, LISTINGS, RESULTS
 from etaproof.readers.table_runs import read_tables, role_of
 from etaproof.runs.run import Run
+lazy from etaproof.readers.monolix.results import read_monolix
+lazy from etaproof.readers.nonmem.files import Files, is_control_stream
+lazy from etaproof.readers.nonmem.results import read_nonmem
 
 _NONMEM = {*CONTROLS, *LISTINGS, *RESULTS} - {".out"}  # any program's output may end so
 
@@ -46,18 +49,12 @@ def read_run(
     if model:
         raise InputError(f"{path} has a model of its own; --model is for plain tables")
     if is_monolix:
-        from etaproof.readers.monolix.results import read_monolix
-
         return read_monolix(path, data)
-    from etaproof.readers.nonmem.results import read_nonmem
-
     return read_nonmem(path, data)
 
 
 def is_unfitted(path: Path) -> bool:
     """Whether it is a model with no results beside it."""
-    from etaproof.readers.nonmem.files import Files, is_control_stream
-
     if not path.is_file():
         return False
     if path.suffix.lower() == ".toml":

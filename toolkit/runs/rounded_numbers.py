@@ -21,14 +21,14 @@ class Printed:
     error: Floats
     """The most by which the tool's own value may differ."""
 
-    def __getitem__(self, index: Any) -> "Printed":
+    def __getitem__(self, index: Any) -> Printed:
         return Printed(self.value[index], self.error[index])
 
     def nudged(self, random: np.random.Generator) -> Floats:
         """Each at one end of what it may have been."""
         return np.asarray(self.value + self.error * random.choice([-1.0, 1.0], self.value.shape))
 
-    def differs(self, other: "Printed") -> Flags:
+    def differs(self, other: Printed) -> Flags:
         return np.asarray(np.abs(self.value - other.value) > (self.error + other.error) * _AT_EDGE)
 
 

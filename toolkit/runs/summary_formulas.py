@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import stdtr
 
 from etaproof.numerics.gaussian.shrinkage import Convention, shrinkage
 from etaproof.numerics.inputs import Flags, Floats
@@ -57,8 +58,6 @@ def _normal_p(x: Floats) -> float:
 
 
 def _t_p(x: Floats) -> float:
-    from scipy.special import stdtr
-
     return float(2 * stdtr(len(x) - 1, -abs(_t(x))))
 
 
@@ -97,7 +96,7 @@ class Kind:
 KINDS = {
     "mean": Kind(lambda s: s.each(np.mean), "the mean"),
     "variance": Kind(lambda s: s.each(_variance), "centred, n-1"),
-    "sd": Kind(lambda s: np.sqrt(s.each(_variance)), "centred, n-1"),
+    "sd": Kind(lambda s: s.each(lambda x: math.sqrt(_variance(x))), "centred, n-1"),
     "skewness": Kind(lambda s: s.each(lambda x: _moment(x, 3)), "centred, n"),
     "kurtosis": Kind(lambda s: s.each(lambda x: _moment(x, 4) - 3), "excess, centred, n"),
     "count": Kind(lambda s: s.counted.sum(axis=0) * 1.0, "subjects with observations"),

@@ -87,7 +87,7 @@ def _with_sign(sign: str, value: Expression) -> Expression:
 
 def _sum(*parts: Expression) -> Expression:
     signed = parts if isinstance(parts[0], str) else ("+", *parts)
-    total, *terms = map(_with_sign, signed[::2], signed[1::2])
+    total, *terms = map(_with_sign, signed[::2], signed[1::2], strict=True)
     for term in terms:
         total, term = alike(total, term)
         before = total.args if isinstance(total, sp.MatAdd) else [total]

@@ -14,6 +14,7 @@ from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.refuter import Point, counterexample_at
 from etaproof.derivations.prover.sampling import Sampler
 from etaproof.teaching.submissions import Assertion
+lazy from etaproof.conformance.faults.catalogue import faults_named
 
 Change = Callable[[Expression], Iterator[Expression]]
 _POINTS, _MOST_TRIES = 3, 400
@@ -108,8 +109,6 @@ def slip_in(step: Assertion, example: Point) -> Slip | None:
 def _named(name: str) -> Slip:
     if name in _OWN:
         return Slip(name, _OWN[name])
-    from etaproof.conformance.faults.catalogue import faults_named
-
     return Slip(name, faults_named([name])[0].explanation)
 
 

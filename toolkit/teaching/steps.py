@@ -23,7 +23,7 @@ def check_steps(text: str, name: str = "the derivation") -> Marking:
     try:
         with time_limit(_READING):
             claims, defined = assertions(text, name)
-    except (OutOfTime, RecursionError, OverflowError, MemoryError):
+    except OutOfTime, RecursionError, OverflowError, MemoryError:
         raise InputError(f"{name} has a formula that is too large to work with") from None
     steps, deadline = [], time.monotonic() + _ALL
     for assertion in claims:

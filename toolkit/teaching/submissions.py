@@ -70,7 +70,7 @@ def assertions(text: str, place: str) -> tuple[list[Assertion], list[str]]:
             )
         except InputError as error:
             raise InputError(f"{place}, line {line.number}: {error}") from None
-        except (TypeError, ValueError, NotImplementedError):
+        except TypeError, ValueError, NotImplementedError:
             raise InputError(f"{place}, line {line.number}: SymPy cannot work with this") from None
     for name in sorted(reader.notation.functions()):
         number = next((line.number for line in lines if name in line.plain), lines[0].number)

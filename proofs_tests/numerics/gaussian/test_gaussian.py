@@ -161,7 +161,7 @@ def test_the_compiled_loop_and_numpy_give_the_same_bits(d):
         with np.errstate(all="ignore"):
             run(z, R, omega, *outputs, 264)
         outcomes.append(outputs)
-    assert all(map(np.array_equal, *outcomes))
+    assert all(map(np.array_equal, *outcomes, strict=True))
 
 
 def test_a_large_call_is_right_leaves_its_input_and_needs_little_memory():

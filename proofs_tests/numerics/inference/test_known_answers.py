@@ -111,7 +111,9 @@ def test_the_three_covariances_are_those_of_their_definitions():
 def test_a_linear_model_gives_the_gaussian_result(arguments):
     y, Z, sigma2, omega = arguments.values()
     etas, columns = sp.symbols(f"e:{len(omega)}"), sp.symbols(f"Z:{len(omega)}")
-    model = Model(etas, omega, sp.Add(*map(sp.Mul, etas, columns)), ErrorModel(additive=sigma2))
+    model = Model(
+        etas, omega, sp.Add(*map(sp.Mul, etas, columns, strict=True)), ErrorModel(additive=sigma2)
+    )
     found = estimate(
         model,
         {"ID": [1] * len(y), "DV": y, **dict(zip(map(str, columns), Z.T, strict=True))},

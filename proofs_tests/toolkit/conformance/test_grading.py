@@ -34,7 +34,7 @@ def answered(folder, function, style="{!r}"):
             with np.errstate(all="ignore"):
                 result = function(*(np.array(value)[()] for value in case["arguments"].values()))
             results[case["id"]] = result if isinstance(result, tuple) else (result,)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             results[case["id"]] = None
 
     def cell(case, part, *index):

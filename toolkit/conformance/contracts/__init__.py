@@ -1,12 +1,9 @@
 """What an implementation must take and return, and the cases that it is tried on."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from etaproof.derivations.errors import InputError
-
-if TYPE_CHECKING:
-    from etaproof.conformance.contracts.base import Contract
+lazy from etaproof.conformance.contracts.base import Contract
 
 NAMES = ("scalar", "posterior", "linear", "correlation", "shrinkage", "individual")
 
@@ -17,6 +14,6 @@ def contract_name(name: str) -> str:
     return name.lower()
 
 
-def contract_named(name: str) -> "Contract":
+def contract_named(name: str) -> Contract:
     contract: Contract = import_module(f"{__name__}.{contract_name(name)}").CONTRACT
     return contract

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from etaproof.numerics.gaussian.shrinkage import Convention
 from etaproof.numerics.inputs import Floats
 from etaproof.numerics.results import Definition
 
-Derivation: TypeAlias = Callable[[], Result]
-Variant: TypeAlias = Convention | Definition
+type Derivation = Callable[[], Result]
+type Variant = Convention | Definition
 """One of several right answers: a shrinkage convention, or a covariance's definition."""
 
 
@@ -41,7 +40,7 @@ class Output:
     is_covariance: bool = False
 
     @staticmethod
-    def of(axes: str, derivation: Derivation, *, is_covariance: bool = False) -> "Output":
+    def of(axes: str, derivation: Derivation, *, is_covariance: bool = False) -> Output:
         return Output(axes, list(derivation().forms().values()), derivation, is_covariance)
 
 
@@ -79,7 +78,7 @@ class Contract(ABC):
     def allowed_by(self, expect: str) -> Sequence[Variant]:
         raise InputError(f"expect names a convention, and the {self.name} contract has none")
 
-    def under(self, convention: Variant) -> "Contract":
+    def under(self, convention: Variant) -> Contract:
         return self
 
     def ours_under(self, convention: Variant, arguments: Arguments) -> Values:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -48,7 +47,7 @@ class Regime:
         return np.where(own > 0, own, own.max() or 1.0)
 
 
-Pattern: TypeAlias = Callable[[Draws, int, int], Regime]
+type Pattern = Callable[[Draws, int, int], Regime]
 _CORNERS = (LEAST_VARIANCE, 1.0, MOST_VARIANCE)
 
 
@@ -214,7 +213,7 @@ def unit_change(draws: Draws, d: int) -> Floats:
     return np.diag(draws.choices([0.1, 1.0, 10.0], d) * draws.choice([0.1, 10.0]))
 
 
-def within(values: Floats, low: float, high: float) -> bool:
+def within(values: Floats | np.float64, low: float, high: float) -> bool:
     """To the rounding of typed numbers."""
     return bool(np.all((values >= low * (1 - 1e-9)) & (values <= high * (1 + 1e-9))))
 

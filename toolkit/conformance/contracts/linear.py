@@ -61,7 +61,7 @@ def _many_observations(draws: Draws, n: int, turn: int) -> Arguments:
 
 def _growth_curve(draws: Draws, n: int, turn: int) -> Arguments:
     """A random intercept and slope, in the units of real measurements."""
-    Z = np.column_stack([np.ones(n), np.arange(n) * draws.choice([0.5, 1.0, 7.0])])
+    Z = np.column_stack([np.ones(n), np.arange(n) * draws.choice([0.5, 1.0, 7.0])]).astype(float)
     omega = draws.covariance(np.array([draws.magnitude(100, 2000), draws.magnitude(1, 50)]))
     sigma2 = np.array(draws.magnitude(200, 3000))
     y = Z @ draws.sample(omega) + np.sqrt(sigma2) * draws.normals(n)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -19,7 +19,7 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import matrix
 from etaproof.documents.notation import written
 
-Imitation: TypeAlias = Callable[[Trial], tuple[Values, Values]]
+type Imitation = Callable[[Trial], tuple[Values, Values]]
 """What a faulty implementation would answer, and the rounding error of that."""
 
 _MOST_EXCUSED = 8
@@ -155,7 +155,7 @@ def _reproduces(imitation: Imitation, trials: Sequence[Trial], name: str) -> boo
         with np.errstate(all="ignore"):
             try:
                 values, errors = imitation(trial)
-            except (Undefined, np.linalg.LinAlgError, InputError):
+            except Undefined, np.linalg.LinAlgError, InputError:
                 continue
             # Where a wrong formula is 0/0, rounding may have given the target any number at all.
             if not np.isfinite(values[name]).all() and (excused := excused + 1) <= _MOST_EXCUSED:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import sympy as sp
 
@@ -52,7 +52,7 @@ class Symptom:
     it sees, or None."""
 
 
-Way: TypeAlias = Formula | Behaviour | Symptom
+type Way = Formula | Behaviour | Symptom
 
 
 @dataclass(frozen=True)

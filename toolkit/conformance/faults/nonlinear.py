@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -13,24 +13,21 @@ from etaproof.conformance.faults.entry import Behaviour, Fault, Symptom, Way
 from etaproof.conformance.trials import Trial
 from etaproof.derivations.expressions import Expression
 from etaproof.numerics.results import DEFINITIONS, Definition
-
-if TYPE_CHECKING:
-    from etaproof.numerics.model.model import Model
+lazy from etaproof.derivations.results import likelihood
+lazy from etaproof.numerics.model.continuous import Normal
+lazy from etaproof.numerics.model.model import Model
 
 _INDIVIDUAL = ["individual"]
 
 
 def _solving(
     label: str,
-    change: Callable[["Model"], "Model"] | None = None,
+    change: Callable[[Model], Model] | None = None,
     **terms: Callable[[Expression], Expression],
 ) -> Behaviour:
     """Another model, or other terms in the likelihood, each made from the derivation's module."""
 
-    def changed(model: "Model") -> "Model":
-        from etaproof.derivations.results import likelihood
-        from etaproof.numerics.model.continuous import Normal
-
+    def changed(model: Model) -> Model:
         if change:
             return change(model)
         wrong = {f"{name}_term": term(likelihood) for name, term in terms.items()}
@@ -45,8 +42,8 @@ def _solving(
     return Behaviour(_INDIVIDUAL, label, after=after, constants=DEFINITIONS)
 
 
-def _error(**changes: Any) -> Callable[["Model"], "Model"]:
-    def changed(model: "Model") -> "Model":
+def _error(**changes: Any) -> Callable[[Model], Model]:
+    def changed(model: Model) -> Model:
         assert model.error
         return replace(model, error=replace(model.error, **changes))
 
@@ -54,13 +51,13 @@ def _error(**changes: Any) -> Callable[["Model"], "Model"]:
 
 
 def _variances(change: Callable[[Expression], Expression]) -> list[Way]:
-    def of_error(model: "Model") -> "Model":
+    def of_error(model: Model) -> Model:
         assert model.error
         return _error(
             additive=change(model.error.additive), proportional=change(model.error.proportional)
         )(model)
 
-    def of_omega(model: "Model") -> "Model":
+    def of_omega(model: Model) -> Model:
         sd = np.sqrt(model.omega.diagonal())
         factor = np.sqrt([float(change(sp.Float(variance))) for variance in sd**2]) / sd
         return replace(model, omega=model.omega * np.outer(factor, factor))

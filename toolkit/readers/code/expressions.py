@@ -81,12 +81,12 @@ def built(
 def _is_float(number: Expression) -> bool:
     try:
         return math.isfinite(float(number))
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return False
 
 
 def _sum(first: Expression, *rest: Expression) -> Expression:
-    return sp.Add(as_number(first), *map(_with_sign, rest[::2], rest[1::2]))
+    return sp.Add(as_number(first), *map(_with_sign, rest[::2], rest[1::2], strict=True))
 
 
 def _with_sign(sign: str, part: Expression) -> Expression:

@@ -81,7 +81,7 @@ def _variance(scope: Scope, given: Mapping[str, Any], mean: Expression) -> Expre
     try:
         if "autoCorrCoef" not in given:
             return _VARIANCES[name.removesuffix("c")](mean, *map(scope.value, parameters))
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         pass
     raise scope.program.refusal(
         "only the constant, proportional and combined error models are supported"

@@ -156,7 +156,7 @@ class _Rows:
         for text in dict.fromkeys(texts):
             try:
                 known[text] = convert(text)
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 raise InputError(
                     f"{self.path}, line {self.lines[texts.index(text)]}: {name} is {text[:40]!r}, "
                     "which NONMEM does not read as a number. Its items are parted by commas, "

@@ -326,4 +326,6 @@ def _less_typical(
     weights = np.array([part.probability.value[:, None] for part in parts if part.probability])
     each = np.array([[mu.value, mu.error] for mu in means]).swapaxes(0, 1)
     pooled = Printed(*(weights * each).sum(axis=1))
-    return replace(step, values=less(step.values, pooled), submodels=list(map(less, parts, means)))
+    return replace(
+        step, values=less(step.values, pooled), submodels=list(map(less, parts, means, strict=True))
+    )

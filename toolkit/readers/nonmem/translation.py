@@ -131,7 +131,7 @@ def shares(problem: Problem, parameters: Parameters, data: Dataset) -> list[Floa
             f"$MIX must set NSPOP to a number up to {_MOST_SUBMODELS}"
         )
     found = _by_subject(code, data, [code.element("P", k + 1) for k in range(count)]).value
-    return list(np.broadcast_to(found, (data.first.sum(), count)).T)
+    return list(np.broadcast_to(found, (int(data.first.sum()), count)).T)
 
 
 def fits_of(

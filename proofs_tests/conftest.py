@@ -1,3 +1,5 @@
+import gc
+import os
 import shutil
 import subprocess
 import sys
@@ -15,6 +17,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(100_000)  # as the command does
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers use every core already
 
 ROOT = Path(__file__).parent.parent
 

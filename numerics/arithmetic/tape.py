@@ -133,7 +133,7 @@ def numpy_calls(steps: Steps, registers: Floats) -> list[Callable[[], Any]]:
         if name in _BINARY:
             calls.append(partial(getattr(np, name), rows[a], rows[b], rows[target]))
         else:
-            function: Callable[..., Any] = np.where if name == "where" else in_floats(name)
+            function: Any = np.where if name == "where" else in_floats(name)
             count = {"where": 3, "polygamma": 2}.get(name, 1)
             calls.append(
                 partial(_store, rows[target], function, (rows[a], rows[b], rows[c])[:count])

@@ -19,9 +19,9 @@ from etaproof.numerics.model.records import Indices
 
 _MOST_STEPS, _SWEEPS, _MOST_BOUNDARIES = 80, 30, 8
 _FAR = 1e3  # population SDs, for a boundary that is not there
-_PARALLEL = 1 - 1e-9
+_PARALLEL = 1 - 1e-9  # the cosine from which two boundaries are one, but for rounding
 _NEAR, _JUST_ACROSS = 3.0, 2e-3  # conditional SDs
-_PARALLEL = 1e-6  # boundaries at a smaller angle count as one
+_LEAST_ANGLE = 1e-6  # between two boundaries, for a step to cross one and not the other
 _SHARPER = 1e-4  # a smaller gap between two sides' sharpness may be the solver's error
 
 
@@ -124,7 +124,7 @@ class KinkSearch:
             return stays
         own = here[still[point]]
         # This direction crosses one boundary, and keeps its distance from the others.
-        duals = np.linalg.pinv(own.normals * holds[point][:, :, None], rcond=_PARALLEL)
+        duals = np.linalg.pinv(own.normals * holds[point][:, :, None], rcond=_LEAST_ANGLE)
         turn = np.arange(len(point))
         length = own.distances[turn, boundary] + self.margin
         shift = -duals[turn, :, boundary] * length[:, None]

@@ -101,7 +101,9 @@ class Schedule:
                 rows = layout.cycles
                 is_now = (value_of(delay) == 0) & (value_of(dose.bolus) == 0)
                 is_after = self.model.tool_rules.first_at_a_tie == "records"
-                rank = np.where(is_after & ~is_now, AFTER_ALL, rows.rank + _JUST_AFTER)
+                rank = np.where(
+                    is_after & np.logical_not(is_now), AFTER_ALL, rows.rank + _JUST_AFTER
+                )
                 start = _started(rows, rows.time + delay, rank)
                 start = replace(start, key=np.where(is_left, start.key, np.inf))
                 parts += _delivered(rows, start, dose)

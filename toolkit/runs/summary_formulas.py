@@ -96,10 +96,10 @@ class Kind:
 KINDS = {
     "mean": Kind(lambda s: s.each(np.mean), "the mean"),
     "variance": Kind(lambda s: s.each(_variance), "centred, n-1"),
-    "sd": Kind(lambda s: s.each(lambda x: math.sqrt(_variance(x))), "centred, n-1"),
+    "sd": Kind(lambda s: np.sqrt(s.each(_variance)), "centred, n-1"),
     "skewness": Kind(lambda s: s.each(lambda x: _moment(x, 3)), "centred, n"),
     "kurtosis": Kind(lambda s: s.each(lambda x: _moment(x, 4) - 3), "excess, centred, n"),
-    "count": Kind(lambda s: s.counted.sum(axis=0) * 1.0, "subjects with observations"),
+    "count": Kind(lambda s: s.counted.sum(axis=0).astype(float), "subjects with observations"),
     "standard-error": Kind(
         lambda s: s.each(lambda x: x.std() / math.sqrt(len(x))), "centred, n, over √n"
     ),

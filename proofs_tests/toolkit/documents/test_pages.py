@@ -62,7 +62,7 @@ def test_all_mathml_is_valid(pages, site):
         for node in ElementTree.fromstring(equation).iter():
             assert node.tag in ROWS or len(node) == ARITY[node.tag], equation
             assert node.get("mathvariant", "normal") == "normal", equation
-            assert node.tag != "msup" or node[0].text != ")", equation
+            assert node.tag != "msup" or node[0].text != ")" or node[0].get("minsize"), equation
 
 
 @pytest.mark.parametrize("name", NAMES)

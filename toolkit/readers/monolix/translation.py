@@ -98,8 +98,8 @@ class Translation:
                 categories.get(str(given.get("transform"))) if isinstance(given, dict) else None
             )
             if source is not None and isinstance(given.get("categories"), dict):
-                categories = given["categories"].items()
-                groups = {old: new for new, olds in categories for old in map(str, listed(olds))}
+                merged = given["categories"].items()
+                groups = {old: new for new, olds in merged for old in map(str, listed(olds))}
                 categories[name] = np.array([groups.get(text, "") for text in source])
         return categories
 

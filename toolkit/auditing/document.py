@@ -7,7 +7,7 @@ import numpy as np
 
 from etaproof.auditing import findings
 from etaproof.auditing.evidence import DERIVATIONS, SCOPE, TOLERANCE
-from etaproof.auditing.findings import Figure, Findings
+from etaproof.auditing.findings import Findings
 from etaproof.documents.blocks import Block, Cell, Heading, Lines, Link, Table, VerdictLine
 from etaproof.documents.document import Document
 from etaproof.documents.evidence import hashes_of, origin
@@ -66,11 +66,7 @@ def _summary(audit: Findings) -> Iterator[Block]:
         yield Heading(2, f"Table {k}: " * (len(audit.tables) > 1) + table.method)
         yield Lines(table.step.notes)
         yield from _statistics(table)
-        # A .shk file repeats the listing, and the variance scale the SD's.
-        on_sd_scale = (f for f in table.statistics[::-1] if f.convention.startswith("sd"))
-        firsts = {f.statistic.submodel: f for f in on_sd_scale if f.is_eta_shrinkage}
-        for figure in reversed(firsts.values()):
-            yield from _conventions(figure, table.step.shown)
+        yield from _conventions(table, every=False)
         yield from _subjects(table)
 
 
@@ -78,43 +74,36 @@ def numbers(values: Iterable[float], digits: int = 5) -> list[str]:
     return [number(value, f".{digits}g") for value in values]
 
 
-def _tables(
-    titles: Sequence[str],
-    rows: Sequence[tuple[Sequence[Cell], Sequence[str]]],
-    names: Sequence[str],
-) -> Iterator[Table]:
-    """Each row is its first cells, and a number for each of `names`. A page holds only a few."""
-    for k in range(0, len(names) if rows else 0, _ETAS_ACROSS):
-        part = slice(k, k + _ETAS_ACROSS)
-        yield Table([[*titles, *names[part]], *([*own, *values[part]] for own, values in rows)])
-
-
 def _statistics(table: findings.Table) -> Iterator[Block]:
-    groups: dict[tuple[str, ...], list[tuple[Sequence[Cell], Sequence[str]]]] = {}
-    figures = {(f.name, f.verdict): f for f in reversed(table.statistics)}  # one of each alike
+    groups: dict[tuple[str, ...], list[list[Cell]]] = {}
+    firsts = {(f.name, f.verdict): f for f in reversed(table.statistics)}
     notes: dict[str, list[str]] = {}
-    for figure in (f for f in table.statistics if figures[f.name, f.verdict] is f):
+    for figure in table.statistics:
+        if figure.verdict != Verdict.FAULT and firsts[figure.name, figure.verdict] is not figure:
+            continue  # a .shk file repeats the listing
         statistic, names = figure.statistic, tuple(table.step.shown)
         if statistic.kind.startswith("epsilon"):
             names = tuple(f"EPS({k + 1})" for k in range(len(figure.reported)))
         rows = groups.setdefault(("IWRES",) if statistic.of_residuals else names, [])
-        rows.append(([figure.verdict, figure.name, statistic.source], numbers(figure.reported)))
-        rows.append((["", "", "recomputed"], numbers(figure.recomputed)))
+        rows.append([figure.verdict, figure.name, statistic.source, *numbers(figure.reported)])
+        rows.append(["", "", "recomputed", *numbers(figure.recomputed)])
         notes.setdefault(figure.detail, []).append(figure.name)
     for names, rows in groups.items():
-        yield from _tables(["", "Statistic", "From"], rows, names)
-    yield Lines([f"{', '.join(names)}: {detail}." for detail, names in notes.items() if detail])
+        yield from Table([["", "Statistic", "From", *names], *rows]).split(3, _ETAS_ACROSS)
+    yield Lines([f"{', '.join(dict.fromkeys(own))}: {why}." for why, own in notes.items() if why])
 
 
-def _conventions(figure: Figure, names: Sequence[str]) -> Iterator[Block]:
-    if np.isnan(figure.recomputed).all():
-        return
-    (words, values, tools), *others = figure.conventions
-    used = [(f"→ {words}" if figure.verdict.is_right else words, values, tools)]
-    used += [other for other in others if other[2] and other[0].startswith("sd")]
-    yield f"{figure.name} under each convention, in percent and never floored:"
-    rows = [([words, tools], numbers(values)) for words, values, tools in used]
-    yield from _tables(["Convention", "Used by"], rows, names)
+def _conventions(table: findings.Table, *, every: bool) -> Iterator[Block]:
+    """Of each statistic of shrinkage; or only those in use on the SD scale."""
+    for figure in {f.name: f for f in table.statistics if f.is_eta_shrinkage}.values():
+        rows = [[words, tools, *numbers(values)] for words, values, tools in figure.conventions]
+        if np.isfinite(figure.recomputed).any() and (every or rows[0][0].startswith("sd")):
+            rows[1:] = [row for row in rows[1:] if every or (row[1] and row[0].startswith("sd"))]
+            rows[0][0] = "→ " * figure.verdict.is_right + rows[0][0]
+            yield f"{figure.name} under each convention, in percent and never floored:"
+            yield from Table([["Convention", "Used by", *table.step.shown], *rows]).split(
+                2, _ETAS_ACROSS
+            )
 
 
 def _subjects(table: findings.Table) -> Iterator[Block]:
@@ -146,24 +135,23 @@ def _every_value(audit: Findings) -> Iterator[Block]:
                 rows.append([own.verdict, own.name, own.statistic.source, own.convention, allowed])
             yield Heading(2, f"Definitions and tolerances{of_table}")
             yield Table([["", "Statistic", "From", "Definition", "Tolerance"], *rows])
+            yield from _conventions(table, every=True)
         if table.subjects:
             yield Heading(2, f"Every subject{of_table}")
             yield from _every_subject(table)
 
 
 def _every_subject(table: findings.Table) -> Iterator[Block]:
-    step, rows = table.step, list[tuple[Sequence[Cell], Sequence[str]]]()
-    given = step.values.objective
+    step, given = table.step, table.step.values.objective
+    rows: list[list[Cell]] = [
+        ["Subject", "Verdict", "From", *step.shown, *["Objective"] * bool(given)]
+    ]
     for i, own in enumerate(table.subjects):
-        objectives = (
-            [given.value[i], np.nan if own.objective is None else own.objective] if given else []
-        )
-        reported, recomputed = numbers(objectives, 7)[:1], numbers(objectives, 7)[1:]
-        rows.append(([own.id, own.verdict, step.source], [*numbers(own.reported), *reported]))
-        rows.append((["", "", "recomputed"], [*numbers(own.recomputed), *recomputed]))
-    yield from _tables(
-        ["Subject", "Verdict", "From"], rows, step.shown + ["Objective"] * bool(given)
-    )
+        found = np.nan if own.objective is None else own.objective
+        objectives = numbers([given.value[i], found] if given else [], 7)
+        rows.append([own.id, own.verdict, step.source, *numbers(own.reported), *objectives[:1]])
+        rows.append(["", "", "recomputed", *numbers(own.recomputed), *objectives[1:]])
+    yield from Table(rows).split(3, _ETAS_ACROSS)
     notes: dict[str, list[str]] = {}
     for own in table.subjects:
         notes.setdefault(own.detail, []).append(own.id)

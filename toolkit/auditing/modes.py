@@ -107,7 +107,7 @@ class ModeCheck:
             is_fault = verdict not in (SubjectVerdict.AGREES, SubjectVerdict.UNDECIDED)
             etas, own = (self.reported.eta.value[i], found[i]), (self.cov[i], self.objective[i])
             subjects.append(
-                Subject(label, verdict, *etas, detail, is_fault, max(gains[i], 0), *own)
+                Subject(label, verdict, *etas, detail, is_fault, max(gains[i], 0.0), *own)
             )
         return subjects
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 lazy from importlib.metadata import version
@@ -47,7 +48,7 @@ for command in (
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"etaproof {version('etaproof')}")
+        console.print_text(f"etaproof {version('etaproof')}")
         raise typer.Exit
 
 
@@ -65,6 +66,10 @@ def main() -> None:
     # SymPy makes millions of small objects and few cycles; collecting less often saves a tenth.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # nor are they worth collecting on the way out
-    for stream in (sys.stdout, sys.stderr):  # Windows would redirect in a code page without Greek
+    for stream in filter(None, (sys.stdout, sys.stderr)):  # whatever the locale asks for
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    app(prog_name="etaproof")
+    try:
+        app(prog_name="etaproof")
+    except OSError as error:  # while Typer prints its help
+        console.complain(str(error))
+        os._exit(console.BAD_INPUT)

@@ -45,17 +45,13 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
             return command(**options)
         except typer.Exit:
             raise
-        except InputError as error:
+        except (InputError, OSError) as error:
             message, status = str(error), BAD_INPUT
-        except OSError as error:
-            message, status = f"{error.filename or 'the system'}: {error.strerror}", BAD_INPUT
         except Exception as error:
             # Python's own status for this is 1, which here would accuse the implementation.
             complain(traceback.format_exc().rstrip())
-            message, status = (
-                f"a bug in etaproof stopped it, so nothing was decided: {error!r}",
-                _UNDECIDED,
-            )
+            message = f"a bug in etaproof stopped it, so nothing was decided: {error!r}"
+            status = _UNDECIDED
         complain(message)
         if options.get("as_json"):
             print_json({"error": message})
@@ -131,7 +127,7 @@ def repeat() -> str:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
     """Call it with how much is done, and of how much. It shows only in a terminal."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield lambda done, total: None
         return
     with Progress(console=Console(stderr=True), transient=True) as bar:

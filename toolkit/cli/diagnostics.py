@@ -42,10 +42,10 @@ def diagnose(
     found = diagnoses.diagnose(
         source, model=model, data=data, table=table, subjects=subject or (), seed=seed
     )
+    if output:  # first, since a report can be written again, and the folder cannot
+        diagnosis_document(found, console.repeat()).write(output)
     if csv:
         write_folder(csv, exports.diagnosis_csvs(found))
-    if output:
-        diagnosis_document(found, console.repeat()).write(output)
     if as_json:
         console.print_json(exports.diagnosis_json(found))
     else:

@@ -49,7 +49,7 @@ def estimate(
     for path in (output, predictions):
         require_ending(path, ".csv")
     loaded = load_problem(model, data)
-    require_writable([output, predictions], loaded.files, views.OWN_HEADERS)
+    require_writable([output, predictions], loaded.files)
     console.require_report(report, loaded.files)
     definition = cast(Definition, (covariance or loaded.definition).lower())
     with console.progress_bar() as progress:
@@ -59,7 +59,7 @@ def estimate(
     confirmed = {subject: found.confirm(subject) for subject in confirm or ()}
     tables = {output: views.estimate_csv(found, sampled)} if output else {}
     tables |= {predictions: views.columns_csv(vars(curves))} if predictions else {}
-    document = views.estimate_document(found, sampled, confirmed)
-    write_files((document.files(report) if report else {}) | tables, views.OWN_HEADERS)
+    document = views.estimate_document(found, sampled, confirmed, loaded.files, console.repeat())
+    write_files((document.files(report) if report else {}) | tables)
     facts = views.estimate_json(found, sampled, curves, confirmed) if as_json else None
     console.present(document, None, facts)

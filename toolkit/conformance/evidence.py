@@ -186,7 +186,7 @@ def _counterexample(example: Counterexample) -> Facts:
         "case": trial.case.number,
         "shrunk": example.is_minimised,
         "reproduce": example.reproduce,
-        "text": "\n".join(counterexample_lines(example)),
+        "text": "\n  ".join(counterexample_lines(example)),
     }
 
 

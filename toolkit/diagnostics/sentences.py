@@ -76,7 +76,8 @@ def _of_pairs(found: Findings) -> Iterator[str]:
     if outside:
         yield _of_outside(outside, len(pairs))
     elif pairs:
-        yield "Shrinkage explains every correlation, so the plots give no reason to doubt Ω."
+        yield "No correlation is outside its band, so the plots give no reason to doubt Ω."
+    yield from ["A correlation of EBEs is no estimate of the population's."] * bool(pairs)
 
 
 def _of_outside(outside: Sequence[Pair], count: int) -> str:
@@ -86,7 +87,8 @@ def _of_outside(outside: Sequence[Pair], count: int) -> str:
     is_larger = all(
         abs(pair.observed) > max(abs(pair.expected), abs(pair.model)) for pair in outside
     )
-    finding = f"{which} {'larger than' if is_larger else 'outside what'} shrinkage explains."
+    cause = "Ω and shrinkage explain" if any(p.model for p in outside) else "shrinkage explains"
+    finding = f"{which} {'larger than' if is_larger else 'outside what'} {cause}."
     chance = float(bdtrc(k - 1, count, _CHANCE))  # as if the pairs were independent
     if round(chance, 2) > _CHANCE:
         return f"{finding} Chance alone gives so many in about {chance:.0%} of studies."

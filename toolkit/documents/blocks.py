@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.verdicts import AnyVerdict
@@ -122,6 +122,11 @@ class Table:
     @property
     def columns(self) -> list[list[str]]:
         return [list(map(text_of, column)) for column in zip(*self.rows, strict=True)]
+
+    def split(self, kept: int, across: int) -> list[Table]:
+        """To fit on paper. Each part has the first `kept` columns, and `across` of the others."""
+        parts = (slice(k, k + across) for k in range(kept, len(self.rows[0]), across))
+        return [replace(self, rows=[[*row[:kept], *row[k]] for row in self.rows]) for k in parts]
 
     @property
     def flush_right(self) -> list[bool]:

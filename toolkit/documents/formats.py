@@ -87,7 +87,8 @@ def _widths(table: Table) -> list[int]:
 
 
 def _escaped(text: str) -> str:
-    text = re.sub(r"([\\`*_\[\]$@{~]|^[#>+-])", r"\\\1", " ".join(printable(text).split()))
+    text = re.sub(r"([\\`*_\[\]$@{~^]|^[#>+:|(-])", r"\\\1", " ".join(printable(text).split()))
+    text = re.sub(r"^(\w+)([.)] )", r"\1\\\2", text)  # or it would begin a numbered list
     return re.sub(r"<(?! )", "&lt;", re.sub(r"&(?! )", "&amp;", text))
 
 

@@ -23,7 +23,7 @@ def mathml(latex: str, *, is_inline: bool = False) -> str:
     for node in root.iter():
         if node.get("mathvariant") == "bold":  # browsers know only the bold characters themselves
             node.attrib, node.text = {}, (node.text or "").replace("1", "𝟏")
-        if node.tag == "mover":
+        if node.tag == "mover" and node[-1].text == "^":
             node[-1].text = "\N{MODIFIER LETTER CIRCUMFLEX ACCENT}"
     if not is_inline:
         root[:] = [_breakable(_unbracketed(root[0]), _BREAKS)]

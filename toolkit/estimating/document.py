@@ -1,14 +1,15 @@
 """Individual estimates as JSON, as CSV tables and as a document."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
-from etaproof.documents.blocks import Lines, Table
+from etaproof.documents.blocks import Block, Heading, Lines, Table
 from etaproof.documents.document import Document
-from etaproof.documents.evidence import Facts, nullable
+from etaproof.documents.evidence import Facts, hashes_of, nullable, origin
 from etaproof.documents.plain import counted, doubt_sentences, label_sentences, listing, table_csv
 from etaproof.numerics.inference.estimates import Estimates
 from etaproof.numerics.results import DEFINITIONS
@@ -18,12 +19,7 @@ lazy from etaproof.numerics.inference.predictions import Predictions
 lazy from etaproof.numerics.inference.sampling import Conditional
 
 SEARCH = "This is a search, and no proof that a mode is the best there is."
-_MOST_ROWS = 30
-OWN_HEADERS = (
-    r"(ID,status,observations,.*,other_modes(,kink,doubt)?"
-    r"|id,time,dv,population,plug_in,averaged,low,high(,endpoint)?)\r?\n"
-)
-"""Of the tables that a new estimate may replace."""
+_MOST_ROWS, _ETAS_ACROSS = 30, 3
 
 
 def _statuses(estimates: Estimates) -> list[str]:
@@ -59,9 +55,8 @@ def estimate_json(
         subject["other_modes"] = [
             {"eta": mode.eta.tolist(), "excess": mode.excess} for mode in others
         ]
-        subject |= (
-            {"conditional": {name: each[i] for name, each in sampled.items()}} if sampled else {}
-        )
+        if sampled:
+            subject["conditional"] = {name: each[i] for name, each in sampled.items()}
         if subject["id"] in confirmed:
             subject["confirmed"] = _confirmed(confirmed[subject["id"]])
     facts: Facts = {"etas": list(estimates.names), "omega": estimates.problem.model.omega.tolist()}
@@ -85,10 +80,8 @@ def _confirmed(mode: PreciseMode) -> Facts:
 def estimate_csv(estimates: Estimates, conditional: Conditional | None) -> str:
     names = estimates.names
     columns: dict[str, ArrayLike] = {"ID": estimates.ids, "status": _statuses(estimates)}
-    columns |= {
-        "observations": estimates.observations,
-        **dict(zip(names, estimates.eta.T, strict=True)),
-    }
+    columns["observations"] = estimates.observations
+    columns |= zip(names, estimates.eta.T, strict=True)
     for i, j in np.transpose(np.tril_indices(len(names))).tolist():
         columns[f"cov({names[i]},{names[j]})"] = estimates.cov[:, i, j]
     each = {"retained": estimates.retained, "z": estimates.z}
@@ -96,9 +89,7 @@ def estimate_csv(estimates: Estimates, conditional: Conditional | None) -> str:
         each |= {"mean": conditional.mean, "mean_error": conditional.mean_error}
         each["sd"] = np.sqrt(conditional.cov.diagonal(axis1=1, axis2=2))
     for label, values in each.items():
-        columns |= {
-            f"{label}({name})": column for name, column in zip(names, values.T, strict=True)
-        }
+        columns |= zip((f"{label}({name})" for name in names), values.T, strict=True)
     columns["objective"] = estimates.objective
     columns["other_modes"] = [
         len(estimates.other_modes.get(i, ())) for i in range(len(estimates.ids))
@@ -114,12 +105,18 @@ def columns_csv(columns: Mapping[str, ArrayLike]) -> str:
 
 
 def estimate_document(
-    estimates: Estimates, conditional: Conditional | None, confirmed: Mapping[str, PreciseMode]
+    estimates: Estimates,
+    conditional: Conditional | None,
+    confirmed: Mapping[str, PreciseMode],
+    files: Sequence[Path],
+    repeat: str,
 ) -> Document:
     ids, lines = estimates.ids, []
     labels = [estimates.problem.model.labels.get(name, name) for name in estimates.names]
     if len(ids) > _MOST_ROWS:
-        lines.append(f"… and {len(ids) - _MOST_ROWS:,} more; -o FILE.csv gives them all.")
+        lines.append(
+            f"… and {len(ids) - _MOST_ROWS:,} more; -o FILE.csv and --report give them all."
+        )
     lines.append(f"Mode ± SD by the {estimates.definition} covariance (fraction retained).")
     if conditional:
         lines.append(
@@ -153,14 +150,24 @@ def estimate_document(
     lines.append(
         f"{len(ids) - len(failed)} of {len(ids)} subjects converged, from {starts}. {SEARCH}"
     )
-    rows = [["ID", "obs", *labels, "objective", *["gap"] * bool(conditional)]]
-    sds = np.sqrt(estimates.cov.diagonal(axis1=1, axis2=2))
-    for i, label in enumerate(ids[:_MOST_ROWS]):
-        each = zip(estimates.eta[i], sds[i], estimates.retained[i], strict=True)
-        cells = [f"{eta:.4f} ± {sd:.3f} ({kept:4.0%})" if sd else "0" for eta, sd, kept in each]
-        cells.append(f"{estimates.objective[i]:.3f}")
-        cells += [f"{conditional.total_variation[i]:.3f}"] if conditional else []
-        cells = cells if estimates.converged[i] else ["—"] * len(cells)
-        rows.append([label, str(estimates.observations[i]), *cells])
+
+    def tables(count: int) -> list[Table]:
+        rows = [["ID", "obs", *labels, "objective", *["gap"] * bool(conditional)]]
+        sds = np.sqrt(estimates.cov.diagonal(axis1=1, axis2=2))
+        for i, label in enumerate(ids[:count]):
+            each = zip(estimates.eta[i], sds[i], estimates.retained[i], strict=True)
+            cells = [f"{eta:.4f} ± {sd:.3f} ({kept:4.0%})" if sd else "0" for eta, sd, kept in each]
+            cells.append(f"{estimates.objective[i]:.3f}")
+            cells += [f"{conditional.total_variation[i]:.3f}"] if conditional else []
+            cells = cells if estimates.converged[i] else ["—"] * len(cells)
+            rows.append([label, str(estimates.observations[i]), *cells])
+        return Table(rows).split(2, len(rows[0]) if len(labels) <= _ETAS_ACROSS else _ETAS_ACROSS)
+
+    def details() -> Iterator[Block]:
+        if len(ids) > _MOST_ROWS:
+            yield Heading(2, "Every subject")
+            yield from tables(len(ids))
+        yield from origin(repeat, hashes_of(files))
+
     verdict = Verdict.UNDECIDED if failed or estimates.doubts else Verdict.PASS
-    return Document("Individual estimates", [Table(rows), Lines(lines)], verdict)
+    return Document("Individual estimates", [*tables(_MOST_ROWS), Lines(lines)], verdict, details)

@@ -1,12 +1,12 @@
 """Finding a user's files, reading them as text, and refusing them."""
 
+import codecs
 import io
-import logging
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
+import webencodings
 
 from etaproof.derivations.errors import InputError
 
@@ -25,7 +25,11 @@ _BY_START = {
     b"\xd0\xcf\x11\xe0": _WORKBOOK,
     b"\x1f\x8b": "a gzip archive or an R object, and not text",
 }
-logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # it warns of an empty file
+# A byte that is not UTF-8 is read alone, so that it spoils no other letter of the file.
+codecs.register_error(
+    "as-windows-1252",
+    lambda at: (at.object[at.start : at.end].decode("cp1252", "backslashreplace"), at.end),  # type: ignore[union-attr]
+)
 
 
 class Unsupported(InputError):
@@ -43,7 +47,7 @@ def require_text(path: Path, start: bytes = b"") -> None:
 
 
 def read_limited(path: Path, limit: int, *, allow_nulls: bool = False) -> str:
-    """By its byte-order mark; or as UTF-8, or else as Windows-1252. Every line ends in \\n."""
+    """By its byte-order mark, or as UTF-8 and Windows-1252. Every line ends in \\n."""
     try:
         with path.open("rb") as stream:
             raw = b"".join(islice(iter(partial(stream.read, _CHUNK), b""), limit // _CHUNK + 1))
@@ -52,12 +56,13 @@ def read_limited(path: Path, limit: int, *, allow_nulls: bool = False) -> str:
     require_text(path, raw)
     if len(raw) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
-    # Latin-1 takes the five bytes that Windows-1252 leaves undefined, so nothing is ever guessed.
-    decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252", "latin-1"])
-    text = io.StringIO(decoded.unicode_markup, newline=None).read()
-    if "\0" in text[: 4 if allow_nulls else 1000]:
+    if "\0" in _decoded(raw[: 4 if allow_nulls else 1000]):
         raise InputError(f"{path} is not text, or is UTF-16 without a byte-order mark")
-    return text
+    return io.StringIO(_decoded(raw), newline=None).read()
+
+
+def _decoded(raw: bytes) -> str:
+    return str(webencodings.decode(raw, "utf-8", "as-windows-1252")[0])
 
 
 def located(folder: Path, name: str) -> Path | None:

@@ -202,7 +202,7 @@ def test_every_axis_is_labelled():
         (
             [0, 0, 0],
             np.eye(3) / 2 + 0.5,
-            "All 3 correlations are outside what shrinkage explains. Che",
+            "All 3 correlations are outside what Ω and shrinkage explain. C",
         ),
     ],
 )

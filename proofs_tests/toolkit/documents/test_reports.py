@@ -77,6 +77,11 @@ def test_an_audit_shows_the_files_value_with_each_recomputed_one(tmp_path):
             "$ABBR REPLACE ETA(SLOPE)=ETA(2)\n$PRED\nS=MU_2+ETA(SLOPE)\nY=MU_1+ETA(1)+S*TIME",
             ["ETA(1)", "SLOPE"],
         ),
+        ("E1=ETA(1)\nCL=MU_1+E1\nV=MU_2+0*ETA(1)+&\nETA(2)\nY=CL+V*TIME", ["CL", "V"]),
+        (
+            "$ABBR REPLACE THETA(WT)=THETA(1,2)\n$PRED\nA1=MU_1+ETA(1)\nY=A1+(MU_2+ETA(2))*TIME",
+            ["A1", "ETA(2)"],
+        ),
     ],
 )
 def test_etas_carry_the_models_names(cli, tmp_path, code, labels):
@@ -144,6 +149,39 @@ def test_a_command_can_be_run_again(cli, tmp_path):
         assert cli("exercises", "--template", "t.csv", "-o", "s.md").returncode == 0
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda path: path.write_bytes(path.read_bytes().replace(b"1", b"7")),
+        lambda path: path.write_bytes(path.read_bytes().rstrip() + b" and a note"),
+        lambda path: path.chmod(0o444),
+    ],
+)
+@pytest.mark.parametrize("name", ["t.csv", "r.html"])
+def test_any_edit_keeps_a_file_from_being_replaced(tmp_path, name, change):
+    for text in ("a,b\n0,0\n", "a,b\n1,2\n"):
+        write_files({tmp_path / name: text})
+    change(tmp_path / name)
+    with pytest.raises(etaproof.InputError):
+        write_files({tmp_path / name: "a,b\n3,4\n"})
+
+
+def test_a_report_of_estimates_has_every_subject_and_its_sources(cli, tmp_path):
+    cli("estimate", write_run(tmp_path, count=40), "--report", "e.txt")
+    text = (tmp_path / "e.txt").read_text("utf-8")
+    assert re.search(r"(?ms)^40 +3 .*SHA-256 of \S*data.csv", text)
+
+
+@pytest.mark.skipif(not shutil.which("pandoc"), reason="pandoc is not installed")
+@pytest.mark.parametrize("text", ["z^2/s^2 = a~b~", "1. one", "(a) one", "a) one", ": a", "| a"])
+def test_text_stays_text_in_quartos_markdown(text):
+    command, source = (
+        ["pandoc", "-f", "markdown", "-t", "html"],
+        Document("T", ["x", text])._repr_markdown_(),
+    )
+    assert f"<p>{text}</p>" in subprocess.check_output(command, input=source, encoding="utf-8")
+
+
 def test_repeating_an_audit_writes_nothing(cli):
     facts = json.loads(cli("audit", "--report=r.md", "--example", "--json").stdout)
     assert facts["repeat"] == "etaproof audit --example --json"
@@ -175,12 +213,13 @@ def test_a_closed_pipe_changes_no_verdict(claim, status):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="/dev/full is Linux's")
-def test_output_to_a_full_disk_is_no_bug():
+@pytest.mark.parametrize("words", [["prove", "a = a", "--json"], ["--version"], ["--help"]])
+def test_output_to_a_full_disk_is_no_bug(words):
     with open("/dev/full", "w") as full:
-        command = [sys.executable, "-m", "etaproof", "prove", "a = a", "--json"]
+        command = [sys.executable, "-m", "etaproof", *words]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
-    message = "etaproof: the output cannot be written: No space left on device\n"
-    assert (done.returncode, done.stderr) == (2, message)
+    assert done.returncode == 2
+    assert re.fullmatch("etaproof: .*No space left on device\n", done.stderr)
 
 
 def test_redirected_output_is_utf_8(cli, monkeypatch):

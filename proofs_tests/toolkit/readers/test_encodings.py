@@ -24,6 +24,11 @@ def test_names_keep_their_letters(tmp_path, encoding):
     )
 
 
+def test_one_byte_of_another_encoding_spoils_no_other_letter(tmp_path):
+    (tmp_path / "eta.csv").write_bytes("ID,eta\nZürich,0.1\n".encode() + "µ,0.2\n".encode("cp1252"))
+    assert etaproof.diagnose(tmp_path / "eta.csv").study.ids == ["Zürich", "µ"]
+
+
 def test_a_whole_run_may_be_in_utf_16(tmp_path):
     write_run(tmp_path).rename(tmp_path / "run1.txt")
     for path in tmp_path.iterdir():

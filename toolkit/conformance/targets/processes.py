@@ -3,12 +3,13 @@
 import ctypes
 import os
 import signal
+import struct
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from subprocess import PIPE, Popen
 
-_CREATE_SUSPENDED = 0x4
+_CREATE_SUSPENDED, _KILL_ON_JOB_CLOSE, _EXTENDED_LIMITS = 0x4, 0x2000, 9
 
 
 def start(argv: list[str]) -> tuple[Popen[bytes], Callable[[], None]]:
@@ -19,8 +20,13 @@ def start(argv: list[str]) -> tuple[Popen[bytes], Callable[[], None]]:
         kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p(process._handle)
         kernel.CreateJobObjectW.restype = ctypes.c_void_p
         job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
-        kernel.AssignProcessToJobObject(job, handle)
-        ctypes.WinDLL("ntdll").NtResumeProcess(handle)
+        # JOBOBJECT_EXTENDED_LIMIT_INFORMATION. With this flag, the job ends even if we are killed.
+        limits = struct.pack("16xI124x", _KILL_ON_JOB_CLOSE)
+        kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, len(limits))
+        is_held = kernel.AssignProcessToJobObject(job, handle)
+        if not is_held or ctypes.WinDLL("ntdll").NtResumeProcess(handle):
+            process.kill()
+            raise ctypes.WinError()
     else:
         process = Popen(argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True)
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 
 from etaproof.derivations.errors import InputError
 from etaproof.readers.code.expressions import LONGEST
@@ -12,7 +11,7 @@ from etaproof.readers.nonmem.parameters import labels
 
 _SUBSCRIPTED = re.compile(r"(THETA|ETA|EPS|ERR|A|DADT|A_0)\((.*)\)")
 _ETA = re.compile(r"\bETA\([0-9]+\)")
-_ASSIGNMENT = re.compile(r"(?:^|\)) *([A-Z]\w*) *=(?!=)(.*)")
+_ASSIGNMENT = re.compile(r"(?:^|\))([A-Z]\w*)=(?!=)(.*)")
 _RANGE = re.compile(r"([0-9]{1,3})(?:(?:TO|:)([0-9]{1,3})(?:BY-?([1-9][0-9]?))?)?")
 
 
@@ -54,21 +53,27 @@ class Replacements:
 
 def eta_labels(problem: Problem) -> dict[str, str]:
     """A name for each eta that has one: its label, or else the variable that it first enters."""
-    found, copies = dict[str, str](), dict[str, str]()
-    with suppress(InputError):  # where it matters, the model's translation says what is wrong
-        replaced = Replacements(problem, (), {})
-        for label, eta in replaced.pairs.items():
-            if _ETA.fullmatch(eta):
-                found.setdefault(eta, label.removeprefix("ETA(").removesuffix(")"))
-        lines = (line for name in CODE for r in problem.all(name) for _, line in r.lines)
-        for own in filter(
-            None, (_ASSIGNMENT.search(line.upper().replace("\t", " ")) for line in lines)
-        ):
-            for eta in _ETA.findall(formula := own[2].replace(" ", "")) if own[1] != "Y" else ():
-                (copies if eta == formula else found).setdefault(eta, own[1])
-    found = copies | found
-    shared = Counter(found.values())
-    return {eta: name if shared[name] == 1 else f"{name}: {eta}" for eta, name in found.items()}
+    columns = re.findall(r"\w+", " ".join(r.text for r in problem.all("INPUT")).upper())
+    try:
+        replaced = Replacements(problem, columns, {})
+    except InputError:  # where it matters, the model's translation says what is wrong
+        return {}
+    own = {eta: re.sub(r"^ETA\(|\)$", "", k) for k, eta in replaced.pairs.items()}
+    found = {eta: name for eta, name in own.items() if _ETA.fullmatch(eta) and name[0].isalpha()}
+    code = "\n".join(line for name in CODE for r in problem.all(name) for _, line in r.lines)
+    copies: dict[str, str] = {}  # as in ETCL = ETA(1), which gives way to the next variable
+    for line in code.upper().replace("&\n", "").split("\n"):
+        if not (match := _ASSIGNMENT.search(line := re.sub(r"\s", "", replaced(line)))):
+            continue
+        if match.start() == 0 and _ETA.fullmatch(match[2]):
+            copies[match[1]] = match[2]
+        elif match[1] != "Y":
+            for word in re.findall(rf"{_ETA.pattern}|\w+", match[2]):
+                found.setdefault(copies.get(word, word), match[1])
+    found = {eta: name for name, eta in copies.items()} | found
+    shared = Counter(name for eta, name in found.items() if _ETA.fullmatch(eta))
+    named = ((eta, name) for eta, name in found.items() if _ETA.fullmatch(eta))
+    return {eta: name if shared[name] == 1 else f"{name}: {eta}" for eta, name in named}
 
 
 def _anchored(left: str) -> re.Pattern[str]:

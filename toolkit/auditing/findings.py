@@ -133,7 +133,7 @@ class Findings:
         names = ", ".join(dict.fromkeys(figure.statistic.name for figure in deciding))
         if verdict == Verdict.FAULT:
             ids = list(dict.fromkeys(s.id for s in subjects if s.is_fault))
-            parts = [f"{counted(len(ids), 'subject')} ({listing(ids, 5)})" * bool(ids), names]
+            parts = [f"subject{'s' * (len(ids) > 1)} {listing(ids, 5)}" * bool(ids), names]
             return f"the recomputation differs for {', and for '.join(filter(None, parts))}"
         if verdict == Verdict.UNDECIDED:
             unchecked = [s for s in subjects if s.verdict == SubjectVerdict.UNDECIDED]

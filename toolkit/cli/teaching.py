@@ -36,7 +36,11 @@ def steps(
     files, is_one = list[Path](), len(paths) == 1 and not paths[0].is_dir()
     for path in paths:
         inner = sorted(path.iterdir()) if path.is_dir() else None
-        files += [path] if inner is None else [p for p in inner if p.is_file() and p.name[0] != "."]
+        files += (
+            [path]
+            if inner is None
+            else [p for p in inner if p.is_file() and p.name[0] != "." and p not in (csv, report)]
+        )
     if not files:
         raise InputError(f"{paths[0]} has no files")
     require_ending(csv, ".csv")

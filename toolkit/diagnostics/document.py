@@ -54,7 +54,14 @@ def _summary(found: Findings) -> Iterator[Block]:
     yield study.title + f", submodel {study.submodel}" * bool(study.submodel)
     yield Lines(sentences.opening(found))
     rows = [
-        ["Eta", "ω (SD)", f"Shrinkage % ({words})", "Expected % (sd)", "Informative", "Skewness"]
+        [
+            "Eta",
+            "ω (SD)",
+            f"Shrinkage % ({words})",
+            "Expected % (sd)",
+            "Subjects retaining half",
+            "Skewness",
+        ]
     ]
     for eta in found.marginals:
         percents = (number(value, ".1f") for value in (eta.shrinkage, eta.expected_shrinkage))
@@ -62,7 +69,7 @@ def _summary(found: Findings) -> Iterator[Block]:
         name, sd = study.shown(eta.name), number(eta.omega, ".3g")
         rows.append([name, sd, *percents, informative, number(eta.skewness)])
     yield Table(rows)
-    rows = [["Pair", "r of EBEs", "", "r in Ω", "Expected", "95% band", "r without a subject"]]
+    rows = [["Pair", "r of EBEs", "", "r in Ω", "Expected", "95% band", "Subject: r without it"]]
     for own in sentences.by_surprise(found.pairs)[:_MOST_ROWS]:
         band = "—" if np.isnan(own.band[0]) else " to ".join(map(number, own.band))
         most = (f"{study.ids[i]}: {number(own.without[i], '.3f')}" for i in own.influential)

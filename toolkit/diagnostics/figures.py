@@ -220,8 +220,8 @@ def covariate(found: Findings, name: str) -> Figure:
 
 
 def etas_in_titles(found: Findings) -> list[int]:
-    """Six fit in a title: those whose support differs most between subjects."""
-    return sorted(np.argsort(-found.retained.std(axis=0), kind="stable")[:6].tolist())
+    """Four fit in a title: those whose support differs most between subjects."""
+    return sorted(np.argsort(-found.retained.std(axis=0), kind="stable")[:4].tolist())
 
 
 @styled
@@ -232,7 +232,7 @@ def individual_fits(found: Findings, fits: Sequence[Curves] | None = None) -> Fi
         raise InputError("individual fits need the run's model and data")
     figure, axes = panels(len(fits), 3, 2.3, top=0.48, left=0.7)
     for panel, own in zip(axes, fits, strict=True):
-        band = f"its {LEVEL:.0%} band"
+        band = f"{LEVEL:.0%} band"
         if own.is_continuous and len(own.x) > 1:
             panel.fill_between(
                 own.x, own.low, own.high, color=ORANGE, alpha=0.22, linewidth=0, label=band

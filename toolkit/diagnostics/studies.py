@@ -19,6 +19,7 @@ from etaproof.numerics.model.records import Indices, Records, starts
 from etaproof.readers.estimates import read_estimates
 from etaproof.readers.load_problem import load_problem
 from etaproof.readers.locate_run import is_unfitted, read_run
+from etaproof.runs.conventions import allowed_by
 from etaproof.runs.run import ID_TITLES, Etas, Fit, Run, Step
 
 
@@ -254,6 +255,11 @@ def _of_step(run: Run, step: Step, values: Etas, fit: Fit | None, submodel: int 
         why_not = "the .phm file is not there, so these etas are means over the mixture's submodels"
     if problem is None:
         notes.append(f"There is no model: {why_not}.")
+    usual = [(c.centring, c.divisor) for key in run.conventions for c in allowed_by(key)]
+    if usual and ("centred", "n-1") not in usual:
+        notes.append(
+            f"{run.tool} prints shrinkage by another convention; `etaproof audit` has both."
+        )
     if submodel:
         notes.append(f"These are the subjects most probably in submodel {submodel}, and its etas.")
     records = fit.records if fit and problem else None

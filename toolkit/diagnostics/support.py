@@ -19,6 +19,7 @@ ALIKE, UNLIKE = 0.1, 0.3
 """A gap between EBEs in ω, and a gap between fractions retained."""
 NEAR, WEAK = 0.5, 0.4
 """Every eta within this many ω of 0, with less than this retained on average."""
+_UNINFORMED = 0.1
 CONVENTION = Convention()
 _DRAWS, _MOST_EACH = 1000, 20
 _MOST_WORK = 2e5  # records × etas, for draws from the true distribution
@@ -105,8 +106,11 @@ def near_for_lack_of_data(study: Study, retained: Floats) -> list[int]:
     if study.omega is None:
         return []
     is_near = (np.abs(study.eta) < NEAR * np.sqrt(study.omega.diagonal())).all(axis=1)
-    rows = np.flatnonzero(is_near & (retained.mean(axis=1) < WEAK))
-    return list(rows[np.argsort(retained[rows].mean(axis=1), kind="stable")].tolist())
+    # An eta that no subject's data bear on, as where ω is nearly 0, says nothing of any one.
+    counts = (retained > _UNINFORMED).any(axis=0)
+    mean = retained[:, counts | ~counts.any()].mean(axis=1)
+    rows = np.flatnonzero(is_near & (mean < WEAK))
+    return list(rows[np.argsort(mean[rows], kind="stable")].tolist())
 
 
 def draws_of(study: Study, seed: int) -> tuple[Floats | None, str]:

@@ -73,8 +73,8 @@ def _require_nothing_lost(path: Path, new: bytes) -> None:
     is_ours = last == _last_line(above, ending) if ending in _COMMENTS else is_ours
     if not is_ours and not set(old.splitlines()) <= set(new.splitlines()):
         raise InputError(
-            f"{path} is not written over, because it may hold your own work. Name another file, "
-            "or delete this one"
+            f"{path} is not written over, because it may hold your own work: it was edited, or is "
+            "not etaproof's. Name another file, or delete this one"
         )
 
 

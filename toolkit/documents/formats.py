@@ -2,12 +2,14 @@
 
 import base64
 import hashlib
+import io
 import re
 import subprocess
 import textwrap
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 from string import Template
+from zipfile import ZipFile
 
 from etaproof.derivations.errors import InputError
 from etaproof.documents.blocks import (
@@ -81,7 +83,7 @@ def _widths(table: Table) -> list[int]:
     """In characters, allowing for headings and long cells to be broken."""
 
     def width(text: str) -> int:
-        return min(len(text) + sum(map(str.isupper, text)) // 2, 36) + 2
+        return min(len(text) + sum(c.isupper() or c == "−" for c in text) // 2, 36) + 2
 
     return [max(map(width, [*header.split(), *cells, " "])) for header, *cells in table.columns]
 
@@ -117,7 +119,7 @@ def as_markdown(blocks: Sequence[Block], address: Callable[[Picture], str] = pic
             case VerdictLine(verdict, reason):
                 return f"**{verdict}**: {_escaped(reason)}"
             case Lines(lines):
-                return "\n".join(f"- {_escaped(line)}" for line in lines)
+                return "\n\n".join(f"- {_escaped(line)}" for line in lines)
             case Code(text):
                 fence = "```" + max(re.findall("`+", text), default="")
                 return f"{fence}\n{printable(text)}\n{fence}"
@@ -137,13 +139,19 @@ def as_markdown(blocks: Sequence[Block], address: Callable[[Picture], str] = pic
 
 
 def as_word(blocks: Sequence[Block]) -> bytes:
-    source = "--from=gfm+tex_math_dollars-raw_html-autolink_bare_uris-emoji"
-    command, text = ["pandoc", source, "--to=docx", "--output=-"], as_markdown(blocks).encode()
-    done = subprocess.run(command, input=text, capture_output=True, check=False)
+    """With few columns to a line, pandoc takes every table's widths from its dashes."""
+    source = "--from=markdown+gfm_auto_identifiers-smart-raw_html-raw_tex-implicit_figures"
+    command = ["pandoc", source, "--columns=10", "--to=docx", "--output=-"]
+    done = subprocess.run(command, input=as_markdown(blocks).encode(), capture_output=True)
     if done.returncode:
         problem = done.stderr.decode(errors="replace")[:300]
         raise InputError(f"pandoc could not write the Word file: {problem}")
-    return done.stdout
+    # Its tables' style has 12-point type, in which a row of numbers would not fit.
+    style = rb'(?s)(w:styleId="Compact".*?)(</w:style>)', rb'\1<w:rPr><w:sz w:val="17"/></w:rPr>\2'
+    with ZipFile(io.BytesIO(done.stdout)) as old, ZipFile(packed := io.BytesIO(), "w") as new:
+        for part in old.infolist():
+            new.writestr(part, re.sub(*style, old.read(part)))
+    return packed.getvalue()
 
 
 def as_latex(blocks: Sequence[Block]) -> str:

@@ -42,8 +42,8 @@ def _csv_cell(cell: object) -> object:
 
 def label_sentences(names: Sequence[str], labels: Sequence[str]) -> list[str]:
     """Which of the tool's etas the model's own names stand for, where they differ."""
-    pairs = [f"{a} is {b}" for a, b in zip(labels, names, strict=True) if a != b]
-    return [f"The etas are named after the model's code: {'; '.join(pairs)}."] * bool(pairs)
+    pairs = [f"{a} is {b}" for a, b in zip(labels, names, strict=True) if b not in a]
+    return [f"The etas are named as in the model: {'; '.join(pairs)}."] * bool(pairs)
 
 
 def doubt_sentences(doubts: Mapping[int, str], ids: Sequence[str]) -> list[str]:

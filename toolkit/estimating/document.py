@@ -133,6 +133,10 @@ def estimate_document(
             f"At a kink, as when a lag time meets a sample: {listing(kinks)}. "
             "The objective has no gradient there, and the SDs are those of one side."
         )
+    if files[0].suffix.lower() != ".toml":
+        lines.append(
+            "The parameters are the control stream's initial ones; audit takes a run's final ones."
+        )
     lines += label_sentences(estimates.names, labels)
     lines += [*estimates.notes, *doubt_sentences(estimates.doubts, ids)]
     if closest := sorted(estimates.other_modes.items(), key=lambda item: item[1][0].excess):

@@ -15,7 +15,16 @@ from etaproof.derivations.proving import overall, settle
 from etaproof.derivations.results import likelihood, linear, matrix, normal, summaries
 from etaproof.derivations.statements import less, over
 from etaproof.derivations.verdicts import ProofVerdict
-from etaproof.documents.blocks import Aside, Block, Heading, Math, Table, math, number, side_by_side
+from etaproof.documents.blocks import (
+    Block,
+    Cell,
+    Heading,
+    Math,
+    Table,
+    math,
+    number,
+    side_by_side,
+)
 from etaproof.documents.document import Document
 from etaproof.documents.plain import doubt_sentences, number as plain_number
 from etaproof.numerics.inference.evaluate_at import at_points, moments_at
@@ -259,13 +268,15 @@ def _worked(table: Findings, label: str | None) -> Iterator[Block]:
             "The share of each random effect's variance that its data remove, which in a model "
             "with one random effect is the fraction retained, is"
         )
+        shares: list[list[Cell]] = [["", ""]]
         for j in free.tolist():
             own = [sp.Float(x) for x in (cov[j, j], omega[j, j])]
             symbols = sp.symbols("Cⱼⱼ Ωⱼⱼ")
             formula = less(sp.S.One, over(*symbols))
             filled = math(formula, dict(zip(symbols, own, strict=True)))
-            yield math(formula).then("≈", filled).equals_value(1 - own[0] / own[1])
-            yield Aside(step.shown[j])
+            share = math(formula).then("≈", filled).equals_value(1 - own[0] / own[1])
+            shares.append([step.shown[j], share])
+        yield Table(shares)
     yield f"The audit's verdict on this subject is: {table.subjects[i].verdict}."
 
 

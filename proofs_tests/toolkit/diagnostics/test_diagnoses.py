@@ -179,6 +179,11 @@ def test_labels_are_apart_and_each_is_joined_to_its_own_point(count):
                 assert box.padded(8).contains(*panel.transData.transform(start))
 
 
+def test_etas_that_no_data_bear_on_make_nobody_near_for_lack_of_data():
+    cov = [[0.02, 1, 1, 1], [0.9, 1, 1, 1]]
+    assert diagnose([[0.1, 0, 0, 0]] * 2, [1] * 4, cov).near_for_lack_of_data == [1]
+
+
 def test_every_axis_is_labelled():
     found = diagnose(etaproof.example_run())
     made = [figures.pair(found), figures.covariate(found, "WT"), figures.individual_fits(found)]

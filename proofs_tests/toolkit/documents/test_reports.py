@@ -17,6 +17,8 @@ import etaproof
 from etaproof.documents import shell
 from etaproof.documents.document import Document
 from etaproof.documents.files import write_files
+from etaproof.readers.nonmem.control import problems_in
+from etaproof.readers.nonmem.eta_names import eta_labels
 
 ENDINGS = [".html", ".md", ".tex", ".txt", ".docx"]
 
@@ -71,7 +73,7 @@ def test_an_audit_shows_the_files_value_with_each_recomputed_one(tmp_path):
     [
         ("CL=MU_1+ETA(1)\nIF (WT>0) V = MU_2+ETA( 2 )\nY=CL+V*TIME", ["CL", "V"]),
         ("E1=ETA(1)\nE2=ETA(2)\nBASE=MU_1+ETA(1)\nY=BASE+(MU_2+E2)*TIME", ["BASE", "E2"]),
-        ("F1=MU_1+ETA(1)+(MU_2+ETA(2))*TIME\nY=F1", ["F1: ETA(1)", "F1: ETA(2)"]),
+        ("F1=MU_1+ETA(1)+(MU_2+ETA(2))*TIME\nY=F1", ["ETA(1)", "ETA(2)"]),
         ("A1=MU_1+THETA(1)*0\nY=A1+ETA(1)+(MU_2+ETA(2))*TIME", ["ETA(1)", "ETA(2)"]),
         (
             "$ABBR REPLACE ETA(SLOPE)=ETA(2)\n$PRED\nS=MU_2+ETA(SLOPE)\nY=MU_1+ETA(1)+S*TIME",
@@ -96,6 +98,26 @@ def test_etas_carry_the_models_names(cli, tmp_path, code, labels):
     )
     for source in (run, etaproof.estimate(run)):
         assert f"The EBEs of {' and '.join(labels)} correlate" in repr(etaproof.diagnose(source))
+
+
+@pytest.mark.parametrize(
+    ("code", "omega", "names"),
+    [
+        ("CL=1+ETA(1)\nV=1+ETA(2)", "1 ; IVCL\n1 ; 2. IIV_V", "CL V"),
+        ("CL=1+ETA(1)\nV=1+ETA(2)", "1 ; V\n1 ; CL", "CL V"),
+        (
+            "T1=1+ETA(1)\nT2=1+ETA(2)",
+            "BLOCK(2) 1 ; BSV_CL\n0 ; both\n1 ; [P] BSV_V",
+            "BSV_CL BSV_V",
+        ),
+        ("K=ETA(1)+ETA(2)", "BLOCK(1) 1 ; IOV\n$OMEGA BLOCK(1) SAME ; OMEGA(2,2)", "IOV ETA(2)"),
+        ("CL=ETA(1)+ETA(2)/2\nV=1+ETA(2)", "1 1 ; which?", "CL V"),
+        ("Q=ETA(1)/2\nCL=1+ETA(1)\nV=1+ETA(2)", "1 1", "ETA(1) V"),
+    ],
+)
+def test_comments_name_the_etas_that_the_code_does_not(code, omega, names):
+    (problem,) = problems_in(f"$PROB\n$PRED\n{code}\n$OMEGA {omega}", Path("a.mod"))
+    assert [eta_labels(problem).get(k, k) for k in ("ETA(1)", "ETA(2)")] == names.split()
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

@@ -6,7 +6,7 @@ for (const header of document.querySelectorAll(".sortable th")) {
     const sign = header.ariaSort === "ascending" ? -1 : 1, order = new Intl.Collator("en", { numeric: true });
     const rows = [...body.rows].map((row) => {
       const text = row.cells[header.cellIndex].textContent;
-      return { row, text, value: header.className ? parseFloat(text.replaceAll("−", "-")) : 0 };
+      return { row, text, value: header.matches(".number") ? parseFloat(text.replaceAll("−", "-")) : 0 };
     });
     // A cell without a number comes last either way.
     rows.sort((a, b) => isNaN(a.value) - isNaN(b.value) || sign * (a.value - b.value || order.compare(a.text, b.text)));

@@ -45,6 +45,8 @@ class Record:
     path: Path
     lines: list[tuple[int, str]] = field(default_factory=list)
     """Numbered, and without comments."""
+    comments: list[str] = field(default_factory=list)
+    """Those that end one of the lines."""
 
     @property
     def place(self) -> str:
@@ -148,6 +150,7 @@ def problems_in(text: str, path: Path) -> list[Problem]:
         kept = is_heading[0] if is_heading else line if is_verbatim else line.partition(";")[0]
         if start or kept.strip():
             record.lines.append((number, kept.strip()))
+            record.comments += line.split(";", 1)[1:]
     if not problems:
         raise InputError(f"{path} is no control stream: it has no $PROBLEM record")
     for earlier, later in zip(problems, problems[1:], strict=False):  # noqa: RUF007

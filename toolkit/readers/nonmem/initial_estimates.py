@@ -9,9 +9,9 @@ from etaproof.readers.files import read_limited
 from etaproof.readers.nonmem import events
 from etaproof.readers.nonmem.control import LARGEST_FILE, Option, problems_in
 from etaproof.readers.nonmem.dataset import data_file, read_dataset
+from etaproof.readers.nonmem.eta_names import eta_labels
 from etaproof.readers.nonmem.methods import method_of
 from etaproof.readers.nonmem.parameters import stated
-from etaproof.readers.nonmem.replacements import eta_labels
 from etaproof.readers.nonmem.translation import fits_of
 from etaproof.runs.run import Fit
 

@@ -15,6 +15,7 @@ from etaproof.runs.rounded_numbers import Printed, exact
 
 _NUMBER = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[ED][+-]?[0-9]+)?|[+-]?INF\w*)(.*)")
 _MOST_VALUES = 5000
+type _Block = tuple[Floats, list[str]]
 
 
 @dataclass(frozen=True)
@@ -132,8 +133,23 @@ def _has(words: Sequence[str], *names: str) -> bool:
     return any(Option(word).is_(name) for word in words for name in names)
 
 
-def _blocks(problem: Problem, name: str) -> Iterator[tuple[Floats, list[str]]]:
+def _blocks(problem: Problem, name: str) -> Iterator[_Block]:
     """Each block of variances and covariances, with a label for each row."""
+    return (block for _, made in _by_record(problem, name) for block in made)
+
+
+def omega_comments(problem: Problem) -> list[str]:
+    """One for each eta; empty unless its record has one for each row, or one for each entry."""
+    found = []
+    for record, made in _by_record(problem, "OMEGA"):
+        own, rows = record.comments, sum(len(block) for block, _ in made)
+        if len(made) == 1 and len(own) == rows * (rows + 1) // 2:
+            own = [own[k * (k + 3) // 2] for k in range(rows)]
+        found += own if len(own) == rows else [""] * rows
+    return found
+
+
+def _by_record(problem: Problem, name: str) -> Iterator[tuple[Record, list[_Block]]]:
     block, rows = None, 0
     for record in problem.all(name):
         values, options = _values(record)
@@ -155,7 +171,7 @@ def _blocks(problem: Problem, name: str) -> Iterator[tuple[Floats, list[str]]]:
             block = made[-1][0]
         if (rows := rows + sum(len(part) for part, _ in made)) > 1000:
             raise record.refusal(f"${name} may have 1,000 rows at most")
-        yield from made
+        yield record, made
 
 
 def _block(record: Record, values: Sequence[_Value], options: dict[str, list[str]]) -> Floats:

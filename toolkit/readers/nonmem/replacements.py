@@ -1,17 +1,13 @@
 """$ABBREVIATED REPLACE, and the labels that stand for numbers in code."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
 
-from etaproof.derivations.errors import InputError
 from etaproof.readers.code.expressions import LONGEST
-from etaproof.readers.nonmem.control import CODE, Problem, Record, flat, unquoted
+from etaproof.readers.nonmem.control import Problem, Record, flat, unquoted
 from etaproof.readers.nonmem.parameters import labels
 
 _SUBSCRIPTED = re.compile(r"(THETA|ETA|EPS|ERR|A|DADT|A_0)\((.*)\)")
-_ETA = re.compile(r"\bETA\([0-9]+\)")
-_ASSIGNMENT = re.compile(r"(?:^|\))([A-Z]\w*)=(?!=)(.*)")
 _RANGE = re.compile(r"([0-9]{1,3})(?:(?:TO|:)([0-9]{1,3})(?:BY-?([1-9][0-9]?))?)?")
 
 
@@ -49,31 +45,6 @@ class Replacements:
             )
             if left not in ("COMRES", "COMSAV", "DERIV1", "DERIV2", "DES"):
                 self.pairs |= _expanded(record, left, right, columns)
-
-
-def eta_labels(problem: Problem) -> dict[str, str]:
-    """A name for each eta that has one: its label, or else the variable that it first enters."""
-    columns = re.findall(r"\w+", " ".join(r.text for r in problem.all("INPUT")).upper())
-    try:
-        replaced = Replacements(problem, columns, {})
-    except InputError:  # where it matters, the model's translation says what is wrong
-        return {}
-    own = {eta: re.sub(r"^ETA\(|\)$", "", k) for k, eta in replaced.pairs.items()}
-    found = {eta: name for eta, name in own.items() if _ETA.fullmatch(eta) and name[0].isalpha()}
-    code = "\n".join(line for name in CODE for r in problem.all(name) for _, line in r.lines)
-    copies: dict[str, str] = {}  # as in ETCL = ETA(1), which gives way to the next variable
-    for line in code.upper().replace("&\n", "").split("\n"):
-        if not (match := _ASSIGNMENT.search(line := re.sub(r"\s", "", replaced(line)))):
-            continue
-        if match.start() == 0 and _ETA.fullmatch(match[2]):
-            copies[match[1]] = match[2]
-        elif match[1] != "Y":
-            for word in re.findall(rf"{_ETA.pattern}|\w+", match[2]):
-                found.setdefault(copies.get(word, word), match[1])
-    found = {eta: name for name, eta in copies.items()} | found
-    shared = Counter(name for eta, name in found.items() if _ETA.fullmatch(eta))
-    named = ((eta, name) for eta, name in found.items() if _ETA.fullmatch(eta))
-    return {eta: name if shared[name] == 1 else f"{name}: {eta}" for eta, name in named}
 
 
 def _anchored(left: str) -> re.Pattern[str]:

@@ -13,12 +13,12 @@ from etaproof.readers.files import Unsupported, mismatch
 from etaproof.readers.nonmem import events
 from etaproof.readers.nonmem.control import Option, Problem, setting, switch
 from etaproof.readers.nonmem.dataset import RESERVED, Dataset, data_file, read_dataset
+from etaproof.readers.nonmem.eta_names import eta_labels
 from etaproof.readers.nonmem.files import Files
 from etaproof.readers.nonmem.listing import Section, shrinkage_table
 from etaproof.readers.nonmem.methods import Method, method_of
 from etaproof.readers.nonmem.outputs import Output, read_outputs
 from etaproof.readers.nonmem.parameters import Parameters
-from etaproof.readers.nonmem.replacements import eta_labels
 from etaproof.readers.nonmem.translation import fits_of, typical_values
 from etaproof.runs.rounded_numbers import Printed
 from etaproof.runs.run import (

@@ -180,7 +180,7 @@ def _subjects(found: Findings) -> Iterator[Block]:
     for k in range(0, len(names), _ETAS_ACROSS):
         columns = [["Subject", *study.ids]]
         for j, name in list(enumerate(names))[k : k + _ETAS_ACROSS]:
-            columns.append([f"EBE of {name}", *(number(x, ".4g") for x in study.eta[:, j])])
+            columns.append([f"EBE of {name}", *(number(x, ".3g") for x in study.eta[:, j])])
             if not np.isnan(kept := found.retained[:, j]).all():
                 columns.append([f"Retained of {name}", *(number(x, ".1%") for x in kept)])
-        yield Table(list(zip(*columns, *influence, strict=True)), is_sortable=True)
+        yield Table(list(zip(*columns, *influence * (k == 0), strict=True)), is_sortable=True)

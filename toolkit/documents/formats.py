@@ -80,12 +80,18 @@ def _aligned(table: Table) -> list[str]:
 
 
 def _widths(table: Table) -> list[int]:
-    """In characters, allowing for headings and long cells to be broken."""
+    """In characters. Each column has room for its longest word, and then shares what is left."""
 
     def width(text: str) -> int:
-        return min(len(text) + sum(c.isupper() or c == "−" for c in text) // 2, 36) + 2
+        return min(len(text) + sum(c.isupper() or c == "−" for c in text) // 2, 45) + 3
 
-    return [max(map(width, [*header.split(), *cells, " "])) for header, *cells in table.columns]
+    least, most = [], []
+    for (header, *cells), is_number in zip(table.columns, table.flush_right, strict=True):
+        parts = cells if is_number else [word[:18] for cell in cells for word in cell.split()]
+        least.append(max(map(width, [*header.split(), *parts, ""])))
+        most.append(max(least[-1], *map(width, [*cells, ""])))
+    share = min(max(_WIDTH - 11 - sum(least), 8) / max(sum(most) - sum(least), 1), 1)
+    return [round(a + share * (b - a)) for a, b in zip(least, most, strict=True)]
 
 
 def _escaped(text: str) -> str:
@@ -147,7 +153,7 @@ def as_word(blocks: Sequence[Block]) -> bytes:
         problem = done.stderr.decode(errors="replace")[:300]
         raise InputError(f"pandoc could not write the Word file: {problem}")
     # Its tables' style has 12-point type, in which a row of numbers would not fit.
-    style = rb'(?s)(w:styleId="Compact".*?)(</w:style>)', rb'\1<w:rPr><w:sz w:val="17"/></w:rPr>\2'
+    style = rb'(?s)(w:styleId="Compact".*?)(</w:style>)', rb'\1<w:rPr><w:sz w:val="16"/></w:rPr>\2'
     with ZipFile(io.BytesIO(done.stdout)) as old, ZipFile(packed := io.BytesIO(), "w") as new:
         for part in old.infolist():
             new.writestr(part, re.sub(*style, old.read(part)))
@@ -194,7 +200,7 @@ def _latex_table(table: Table) -> str:
         for width, is_right in zip(widths, table.flush_right, strict=True)
     )
     header, *body = (" & ".join(map(cell, row)) + r" \\" for row in table.rows)
-    size = r"\small" if sum(widths) < _WIDTH - 10 else r"\scriptsize"
+    size = r"\small" if sum(widths) < _WIDTH - 5 else r"\scriptsize"
     head = [header, r"\hline\endhead"] * any(table.rows[0])
     return "\n".join(
         [rf"{{{size}\begin{{longtable}}[l]{{{columns}}}", *head, *body, r"\end{longtable}}"]

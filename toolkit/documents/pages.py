@@ -25,7 +25,7 @@ def render(package: str, template: str, **facts: object) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"mathml": mathml, "inline": picture_inline}
-    templates.filters["has_long_word"] = lambda cell: re.search(r"\S{18}", text_of(cell))
+    templates.filters["is_long"] = lambda cell: re.search(r"\S{18}|.{32}", text_of(cell))
     templates.filters["kind"] = lambda own: (
         "Verdict" if isinstance(own, AnyVerdict) else type(own).__name__
     )

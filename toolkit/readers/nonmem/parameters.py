@@ -140,11 +140,13 @@ def _blocks(problem: Problem, name: str) -> Iterator[_Block]:
 
 def omega_comments(problem: Problem) -> list[str]:
     """One for each eta; empty unless its record has one for each row, or one for each entry."""
-    found = []
+    found: list[str] = []
     for record, made in _by_record(problem, "OMEGA"):
         own, rows = record.comments, sum(len(block) for block, _ in made)
         if len(made) == 1 and len(own) == rows * (rows + 1) // 2:
             own = [own[k * (k + 3) // 2] for k in range(rows)]
+        if not own and "SAME" in record.text.upper():
+            own = found[-len(made[0][0]) :] * len(made)
         found += own if len(own) == rows else [""] * rows
     return found
 

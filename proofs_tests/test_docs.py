@@ -1,6 +1,7 @@
 """The examples in the manual run, and print what it says."""
 
 import doctest
+import os
 import re
 import runpy
 import shlex
@@ -43,7 +44,7 @@ def test_commands(block, cli, tmp_path):
     if ".docx" in block and not shutil.which("pandoc"):
         pytest.skip("pandoc is not installed")
     for command, expected in re.findall(r"^\$ etaproof (.*)\n((?:[^$].*\n)*)", block, re.M):
-        output = cli(*shlex.split(command)).stdout
+        output = cli(*shlex.split(command)).stdout.replace(os.sep, "/")
         assert doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS), output
 
 

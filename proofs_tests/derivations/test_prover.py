@@ -230,6 +230,7 @@ def test_bad_claims_are_refused(arguments, message):
         prove(*arguments)
 
 
+@pytest.mark.skipif(not hasattr(signal, "getitimer"), reason="Windows has no such timer")
 def test_the_shortest_timeout_leaves_no_timer_running():
     for _ in range(20):
         prove(sp.S.One, sp.S.One, timeout=1e-6)

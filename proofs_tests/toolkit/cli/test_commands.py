@@ -7,6 +7,7 @@ import pytest
 
 from etaproof.documents import shell
 
+SECONDS = 4 if sys.platform == "linux" else 20  # the first call includes the start
 RIGHT = "def f(z, s2, omega2):\n    return omega2 / (omega2 + s2) * z\n"
 
 
@@ -44,7 +45,7 @@ def test_the_exit_status_and_json_follow_the_verdict(cli, tmp_path, source, stat
     (tmp_path / "my code").mkdir()
     (tmp_path / "my code" / "numerics.py").write_text(source)
     (tmp_path / "my code" / "helper.py").write_text(RIGHT)
-    done = cli("check", "scalar", "my code/numerics.py:f", "--json", "--timeout", 4)
+    done = cli("check", "scalar", "my code/numerics.py:f", "--json", "--timeout", SECONDS)
     facts = json.loads(done.stdout)
     assert (done.returncode, facts["verdict"]) == (status, verdict)
     assert (facts["counterexample"] is None) == (verdict == "pass")
@@ -117,7 +118,6 @@ def test_cases_then_grade(cli):
     )
 
 
-@pytest.mark.skipif("sys.version_info < (3, 15)", reason="under Wine no import is lazy")
 def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "etaproof", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -1,6 +1,8 @@
 """Solving ODEs to the working precision, by methods that are plain and slow."""
 
 from collections.abc import Callable, Hashable, Sequence
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
+from operator import mul
 
 import mpmath as mp
 
@@ -28,16 +30,17 @@ def linear_solution(
     if max(mp.fsum(map(abs, row)) for row in rows) * abs(time) > _SERIES_REACH:
         whole = mp.matrix([*system, [0] * (len(rows) + 1)])
         return list(mp.expm(whole * time) * mp.matrix([*start, 1]))[:-1]
-    with mp.extradps(6):  # for the series' own cancellation
-        total, term = start, [*start, 1]
+    # Decimals are many times faster than mpmath's numbers. The series' cancellation costs 6 digits.
+    with mp.extradps(6), localcontext(Context(mp.mp.dps, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])):
+        scaled = [[Decimal(str(entry * time)) for entry in row] for row in system]
+        total = [Decimal(str(amount)) for amount in start]
+        term = [*total, Decimal(1)]  # the constant is in the first term alone
         for k in range(1, 10_000):
-            term = [*(mp.fdot(row, term) * time / k for row in system), 0]
-            total, before = [a + b for a, b in zip(total, term, strict=False)], total
-            if k > _SERIES_REACH and not any(
-                abs(a - b) > 0 for a, b in zip(total, before, strict=True)
-            ):
+            term = [sum(map(mul, row, term, strict=False), Decimal()) / k for row in scaled]
+            total, before = [a + b for a, b in zip(total, term, strict=True)], total
+            if k > _SERIES_REACH and (total == before or any(a.is_nan() for a in total)):
                 break
-    return total
+        return list(map(mp.mpmathify, total))
 
 
 def solution(slopes: Slopes, start: Vector, time: Number, length: Number, steps: int) -> Vector:

@@ -152,8 +152,13 @@ def test_the_sites_search_works_from_a_folder(site, browser, word, name):
     assert word in page.inner_text(":target")
 
 
-def test_the_site_fits_a_telephone_and_loses_no_equation_in_print(site, browser):
-    for path in sorted(site.rglob("*.html")):
+@pytest.mark.parametrize(
+    "names", ["index", "speed", "matrix", pytest.param("*", marks=pytest.mark.slow)]
+)
+def test_the_site_fits_a_telephone_and_loses_no_equation_in_print(site, browser, names):
+    paths = sorted(site.rglob(f"{names}.html"))
+    assert paths
+    for path in paths:
         page = browser(path)
         page.set_viewport_size({"width": 390, "height": 800})
         assert page.evaluate(TOO_WIDE, "html") == [], path

@@ -7,12 +7,13 @@ makes its matrix a narrow band. With a band, SciPy's LSODA mistakes stiff system
 
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 import scipy  # its parts load on first use
+from threadpoolctl import ThreadpoolController
 
 from etaproof.numerics.arithmetic import boundaries, jets
 from etaproof.numerics.arithmetic.evaluator import Formulas
@@ -42,6 +43,7 @@ _PROBES = 0.01, 0.25, 0.5, 1.0
 _EARLIEST, _AT_START = 1e-9, 1e-12  # of the solver's stretched variable, and of the span
 _STRETCH = 10
 """Time goes as this power of the solver's variable where a slope starts infinite, as t^-0.9."""
+_thread_pools = cache(ThreadpoolController)
 
 
 class Odes:
@@ -356,11 +358,15 @@ class _Batch:
             first_step=min(longest, 4 * self.accuracy ** (1 / 8) / max(speed, 1e-9)),
         )
         has_pulses = self.problem.odes.flattening
-        for _ in range(_EXPLICIT_STEPS_NEAR_PULSES if has_pulses else _EXPLICIT_STEPS):
-            solver.step()
-            if solver.status != "running":
-                break
-        return self._result(solver.y) if solver.status == "finished" else None
+        # On a busy machine, BLAS's threads wait for each other, and a step takes thrice as long.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            for _ in range(_EXPLICIT_STEPS_NEAR_PULSES if has_pulses else _EXPLICIT_STEPS):
+                solver.step()
+                if solver.status != "running":
+                    break
+        final = self._result(solver.y) if solver.status == "finished" else None
+        vars(solver).clear()  # it refers to itself, so its arrays would wait for the collector
+        return final
 
     @cached_property
     def _jacobian(self) -> RightSide:

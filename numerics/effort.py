@@ -6,7 +6,7 @@ The callers' weights were fitted to the times of 17 real models, and are good to
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 
 class TooCostly(Exception):
@@ -34,10 +34,19 @@ def require_more() -> None:
         raise TooCostly
 
 
+def limited_to(seconds: float) -> AbstractContextManager[None]:
+    """Within any limit that holds already."""
+    return _ending_at(min(_METER.end, _METER.spent + seconds))
+
+
+def unlimited() -> AbstractContextManager[None]:
+    return _ending_at(math.inf)
+
+
 @contextmanager
-def limited_to(seconds: float) -> Iterator[None]:
+def _ending_at(end: float) -> Iterator[None]:
     outer = _METER.end
-    _METER.end = min(outer, _METER.spent + seconds)
+    _METER.end = end
     try:
         yield
     finally:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from etaproof.auditing.columns import check_columns
 from etaproof.auditing.document import audit_document
 from etaproof.auditing.draws import check_draws
 from etaproof.auditing.file_checks import check_files, without_stale
-from etaproof.auditing.findings import Cause, Check, Findings, Subject, Table
+from etaproof.auditing.findings import Check, Findings, Subject, Table
 from etaproof.auditing.means import check_means
 from etaproof.auditing.modes import ModeCheck
 from etaproof.auditing.objectives import check_objectives
@@ -33,6 +32,7 @@ from etaproof.runs.verdicts import SubjectVerdict, Verdict
 
 _EFFORT, _EFFORT_OF_A_SUBJECT, _EFFORT_OF_CAUSES = 20.0, 0.005, 5.0
 _EFFORT_OF_COLUMNS = 2.0  # beyond what the subjects leave
+_SHARE_OF_SEARCH = 1 / 2.8  # of the limit: a search may overrun, and the nearest modes need theirs
 _NOT_SOUGHT = "better modes were not looked for, as that is slow here; --thorough does"
 _ZERO = 1e-8  # what a search may leave of an eta that only the prior pulls on
 _FIVE_DIGITS = 1e-5  # the least to which a tool's covariance without data must be its Ω
@@ -61,23 +61,13 @@ def audit(
         raise InputError(f"{run.name} has no table of Ω, named like omega.csv, and no model file")
     limit = math.inf if thorough else _EFFORT + _EFFORT_OF_A_SUBJECT * len(run.steps[0].ids)
     fits = len({id(fit) for step in run.steps for fit in step.fits})
-    auditor = _Auditor(run, progress, effort.spent() + limit, limit / 2.8 / max(fits, 1))
-    done = list(map(auditor.table, run.steps))
-    # Causes come last, so that no verdict goes short of work for them.
-    left = auditor.end + _EFFORT_OF_COLUMNS - effort.spent()
-    with effort.limited_to(math.inf if thorough else min(_EFFORT_OF_CAUSES, left)):
-        return Audit(run, [_with_causes(table, works) for table, works in done])
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _with_causes(table: Table, works: Sequence[Recomputation]) -> Table:
-    data = [c for c in table.checks if c.name == "Data" and c.verdict == Verdict.FAULT]
-    if data and (ids := [subject.id for subject in table.subjects if subject.is_fault]):
-        detail = f"The dataset is not the one that {data[0].source} shows: {data[0].detail}."
-        return replace(table, causes=[Cause("changed-data", detail, ids)])
-    with suppress(effort.TooCostly):
-        return replace(table, causes=find_causes(table.step, works, table.subjects))
-    return table
+    allowance = _SHARE_OF_SEARCH * limit / max(fits, 1)
+    auditor = _Auditor(run, progress, effort.spent() + limit, allowance)
+    with effort.limited_to(limit + _EFFORT_OF_COLUMNS):
+        done = list(map(auditor.table, run.steps))
+        # Causes come last, so that no verdict goes short of work for them.
+        with effort.limited_to(math.inf if thorough else _EFFORT_OF_CAUSES):
+            return Audit(run, [replace(own, causes=find_causes(own, works)) for own, works in done])
 
 
 def example_run() -> Path:
@@ -94,6 +84,7 @@ class _Auditor:
     allowance: float
     known: dict[int, Recomputation] = field(default_factory=dict)
     """The latest work on each Fit, by its id, since steps may share one."""
+    too_costly: set[int] = field(default_factory=set)
 
     # A damaged number gives NaN, which no verdict passes.
     @np.errstate(over="ignore", invalid="ignore")
@@ -106,6 +97,8 @@ class _Auditor:
         ]
         try:
             with effort.limited_to(self.end - effort.spent()):
+                if self.too_costly & set(map(id, step.fits)):
+                    raise effort.TooCostly
                 if len(works) > 1 and not step.submodels:
                     works = [replace(own, reported=Etas(exact(own.best.reached))) for own in works]
                 if works:
@@ -113,17 +106,17 @@ class _Auditor:
         except InputError as error:  # the model has no value at some record
             step, works = replace(step, why_no_fits=str(error), fits=[]), []
         except effort.TooCostly:
+            self.too_costly.update(map(id, step.fits) if step.quantity in ("mode", "mean") else ())
             step, works = replace(step, why_no_fits=TOO_COSTLY, fits=[]), []
         self.known.update(
             {id(work.fit): work for work in works if step.quantity in ("mode", "mean")}
         )
         subjects = _with_contradictions(step, subjects or _unchecked(step))
         all_agree = all(subject.verdict.is_right for subject in subjects)
-        figures, stale = without_stale(step, check_figures(self.run, step, works, all_agree))
+        with effort.unlimited():  # a few evaluations, without which no subject's work would count
+            figures, stale = without_stale(step, check_figures(self.run, step, works, all_agree))
         checks = [*stale, *check_files(step, works, subjects)]
-        checks += check_columns(step, works, self.end + _EFFORT_OF_COLUMNS - effort.spent())
-        with effort.limited_to(self.end + _EFFORT_OF_COLUMNS - effort.spent()):
-            checks += check_draws(step, works)
+        checks += [*check_columns(step, works), *check_draws(step, works)]
         starts = min((w.best.starts for w in works if step.quantity == "mode"), default=None)
         checks += [Check("Better modes", step.source, Verdict.UNDECIDED, _NOT_SOUGHT)] * (
             starts == 0

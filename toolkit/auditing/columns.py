@@ -1,6 +1,5 @@
 """The columns of a run's tables, against its etas, its data and its model."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -23,20 +22,17 @@ _OF_RESULTS = ("Etas", *_OF_MODEL, "Objectives")
 
 
 @np.errstate(all="ignore")
-def check_columns(
-    step: Step, works: Sequence[Recomputation], most_effort: float = math.inf
-) -> list[Check]:
+def check_columns(step: Step, works: Sequence[Recomputation]) -> list[Check]:
     """A check for each table and kind of column, and one that names the columns left out."""
     tables: dict[TableFile, list[Cells]] = {column.table: [] for column in step.columns}
     why = step.why_no_fits or "the run has no model"
     if tables and works:
         try:
-            with effort.limited_to(most_effort):
-                comparison = Comparison(step, works)
-                for column in step.columns:
-                    if not isinstance(column.meaning, NotCompared):
-                        tables[column.table].append(_closest(comparison, column))
-                return [check for table in tables for check in _of_table(step, table, tables)]
+            comparison = Comparison(step, works)
+            for column in step.columns:
+                if not isinstance(column.meaning, NotCompared):
+                    tables[column.table].append(_closest(comparison, column))
+            return [check for table in tables for check in _of_table(step, table, tables)]
         except InputError as error:  # the model has no value at some record
             why = str(error)
         except effort.TooCostly:

@@ -65,11 +65,10 @@ def _summary(audit: Findings) -> Iterator[Block]:
     )
     for k, table in enumerate(audit.tables, 1):
         yield Heading(2, f"Table {k}: " * (len(audit.tables) > 1) + table.method)
-        yield Lines(table.step.notes)
+        yield Lines([*(cause.detail for cause in table.causes), *table.step.notes])
         yield from _statistics(table)
         yield from _conventions(table, every=False)
         yield from _subjects(table)
-        yield Lines([cause.detail for cause in table.causes])
         if rows := [[c.verdict, c.name, c.source, c.detail] for c in table.checks]:
             yield Table([["", "Check", "From", "Finding"], *rows])
 

@@ -83,7 +83,7 @@ class _Equations:
             *(model.initial[state] for state in self.states if state in model.initial),
             *expressions_in(model.endpoints),
         ]
-        names = column_names(step, fit.records).items()
+        names = column_names(fit.records).items()
         self.columns = {k: re.sub('(.*) == "(.*)"', r"[\1 = \2]", name) for k, name in names}
         self.definitions = Definitions(model, roots, self.columns)
         self.written: list[Expression] = []

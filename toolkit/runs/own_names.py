@@ -6,12 +6,9 @@ marks an estimate apart from the variable of that name (estimate ka_pop).
 
 import re
 
-import numpy as np
-
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.functions import NAMED
-from etaproof.numerics.model.records import Records, starts
-from etaproof.runs.run import Step
+from etaproof.numerics.model.records import Records
 
 _MARKS = re.compile(r"^(?:DATA\.|PK\.|DOSREC\.|estimate )|#\w+(?: at \{.*\})?$")
 _INTERMEDIATE = {
@@ -52,26 +49,6 @@ def turn_of(symbol: Expression) -> int:
     return int(number[1]) if number else 0
 
 
-def column_names(step: Step, records: Records) -> dict[Expression, str]:
+def column_names(records: Records) -> dict[Expression, str]:
     """Of the columns that come from the dataset, and not from a reader's bookkeeping."""
-    names = {}
-    for symbol, values in records.covariates.items():
-        if not _BOOKKEEPING.fullmatch(symbol.name):
-            name = own_name(symbol)
-            names[symbol] = _by_values(step, records, values, name) if name.isdigit() else name
-    return names
-
-
-def _by_values(step: Step, records: Records, values: np.ndarray, number: str) -> str:
-    """A column that a reader only numbered is known by a covariate that has its values."""
-    firsts, found = values[starts(records.subject)], []
-    for name, own in step.covariates.items():
-        if np.array_equal(own, firsts):
-            found.append(name)
-        elif np.isin(firsts, (0, 1)).all():
-            levels = (k for k in np.unique(own) if np.array_equal(own == k, firsts))
-            found += [
-                f'{name} == "{k:g}"' if own.dtype.kind == "f" else f'{name} == "{k}"'
-                for k in levels
-            ]
-    return found[0] if found else f"input {int(number) + 1}"
+    return {k: own_name(k) for k in records.covariates if not _BOOKKEEPING.fullmatch(k.name)}

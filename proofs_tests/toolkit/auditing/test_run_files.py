@@ -114,6 +114,28 @@ def test_a_control_stream_edited_since_the_run_does_not_pass(tmp_path, old, new,
     assert {s.verdict for s in found.tables[0].subjects} == {"agrees"}
 
 
+@pytest.mark.parametrize(
+    ("ran", "now", "is_moved"),
+    [
+        ("$THETA 1 FIX 1 0.1\n$OMEGA 1 1", "$THETA 1 1 FIX 0.1\n$OMEGA 1 1", True),
+        ("$THETA 1 1 1\n$OMEGA 1 FIX 1", "$THETA 1 1 1\n$OMEGA 1 1 FIX", True),
+        ("$THETA (1 FIX) 1 1\n$OMEGA 1 1", "$THETA 1 FIXED 1 1\n$OMEGA 1\n$OMEGA 1", False),
+        (
+            "$THETA 1 1 1\n$OMEGA BLOCK(2) FIX 2 1 2",
+            "$THETA 1 1 1\n$OMEGA BLOCK(2) 2 1 2 FIX",
+            False,
+        ),
+    ],
+)
+def test_a_fix_counts_by_the_parameter_that_it_holds(tmp_path, ran, now, is_moved):
+    stated = "$THETA 1 1 0.1\n$OMEGA BLOCK(2) 0.1 0.01 0.1"
+    step = Step() if "BLOCK" in ran else Step(omega=np.diag(OMEGA.diagonal()))
+    run = write_steps(tmp_path, step, control=CONTROL.replace(stated, ran))
+    replace_in(run, ran, now)
+    files = [c.detail for c in audit(run).tables[0].checks if c.source == "run1.mod"]
+    assert ["fixes other parameters" in own for own in files] == [True] * is_moved
+
+
 def test_layout_comments_and_initial_values_are_no_edit_of_the_model(tmp_path):
     run = write_run(tmp_path)
     run.write_text(

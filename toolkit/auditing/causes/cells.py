@@ -82,7 +82,7 @@ class Sheet:
         self.offsets = np.flatnonzero(starts(self.records.subject))
         self.columns: dict[str, list[Expression]] = {}
         for work in comparison.works:
-            for symbol, name in column_names(comparison.step, work.fit.records).items():
+            for symbol, name in column_names(work.fit.records).items():
                 own = self.columns.setdefault(name, [])
                 own += [symbol] * (symbol not in own)
         self._values = {k: v for w in comparison.works for k, v in w.fit.records.covariates.items()}

@@ -1,6 +1,7 @@
 """The order in which causes are tried: those with the fewest free values first."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,18 +12,29 @@ from etaproof.auditing.causes.fitting import Fitted
 from etaproof.auditing.causes.identities import misplaced
 from etaproof.auditing.causes.inquiry import PROBES, Inquiry
 from etaproof.auditing.causes.whole_run import from_catalogue, from_columns
-from etaproof.auditing.findings import Cause, Subject
+from etaproof.auditing.findings import Cause, Subject, Table
 from etaproof.auditing.recomputing import Recomputation
 from etaproof.numerics import effort
 from etaproof.runs.run import Step
-from etaproof.runs.verdicts import SubjectVerdict
+from etaproof.runs.verdicts import SubjectVerdict, Verdict
 
 NOT_FOUND = "not-found"
 _FRUITLESS_ROUNDS, _MOST_LISTED = 2, 15
 _OVERRUN = 1.5  # a batch is planned from one subject's work, and a far-off value may take more
 
 
-def find_causes(
+@np.errstate(over="ignore", invalid="ignore")
+def find_causes(table: Table, works: Sequence[Recomputation]) -> list[Cause]:
+    data = [c for c in table.checks if c.name == "Data" and c.verdict == Verdict.FAULT]
+    if data and (ids := [subject.id for subject in table.subjects if subject.is_fault]):
+        detail = f"The dataset is not the one that {data[0].source} shows: {data[0].detail}."
+        return [Cause("changed-data", detail, ids)]
+    with suppress(effort.TooCostly):
+        return _searched(table.step, works, table.subjects)
+    return []
+
+
+def _searched(
     step: Step, works: Sequence[Recomputation], subjects: Sequence[Subject]
 ) -> list[Cause]:
     if not works or (len(works) > 1 and not step.submodels):

@@ -25,7 +25,7 @@ def counted_or_categorical(scope: Scope, name: str, tree: Any, values: Floats) -
     program, given = scope.program, literal(tree)
     outside = dict(program.current)
     if given["type"] == "count":
-        program.current["k"] = scope.column(values)
+        program.current["k"] = scope.column("k", values)
     for statement in _statements(scope, name, tree):
         scope.structure.statement(statement)
     program.require_closed()
@@ -121,5 +121,5 @@ def event(scope: Scope, tree: Any, rows: Flags, values: Floats) -> Endpoint:
     pairs = (member.children for member in tree.children if member.data == "pair")
     hazard = next(scope.structure.formula(own) for key, own in pairs if literal(key) == "hazard")
     if not has_begun.all():
-        hazard *= scope.column(has_begun)
+        hazard *= scope.column("at risk", has_begun)
     return Event(program.define("h", hazard), interval_censored=kind != "exact", repeated=True)

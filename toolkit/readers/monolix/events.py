@@ -133,7 +133,7 @@ class Events:
         is_observed = (self.routes == _LINE) & self.is_observed[self.lines]
         is_slow = (self._by_route([r.duration is not None for r in routes]) != 0) | (length > 0)
         numbers = self._by_route([states.index(r.state) + 1 if r.state else 0 for r in routes])
-        columns = {name: values[self.holders] for name, values in own.items()} | {
+        columns = {name.upper(): values[self.holders] for name, values in own.items()} | {
             "TIME": self.times,
             "EVID": np.select([is_dose, is_reset, is_observed], [1.0, 3.0, 0.0], 2.0),
             "AMT": np.where(is_dose, self.amount[self.lines], 0),

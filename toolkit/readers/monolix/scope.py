@@ -32,8 +32,8 @@ class Scope:
         is_number = re.fullmatch(r"[+-]?[0-9]*\.?[0-9]+\.?([eE][+-]?[0-9]{1,2})?", str(text))
         return decimal(float(str(text))) if is_number else self.structure.value(str(text))
 
-    def column(self, values: np.ndarray) -> Expression:
-        name = f"DATA.{len(self.columns)}"
+    def column(self, label: str, values: np.ndarray) -> Expression:
+        name = f"DATA.{label}#{len(self.columns)}"
         self.columns[name] = np.asarray(values, dtype=float)
         return sp.Symbol(name)
 

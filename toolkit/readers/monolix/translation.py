@@ -158,7 +158,7 @@ class Translation:
             else:
                 values = data.numbers(name)
                 values = data.covariate(name, values, ~np.isnan(values))
-                self.program.current[name] = self.scope.column(values)
+                self.program.current[name] = self.scope.column(name, values)
         self.structure.run(self.project, "COVARIATE")
         for name, given in self.project.settings("COVARIATE", "DEFINITION").items():
             options = given if isinstance(given, dict) else {}
@@ -215,7 +215,10 @@ class Translation:
                     raise program.refusal(
                         f"the data have a category of {covariate} that is not declared"
                     )
-                terms = [self.scope.column(categories[covariate] == level) for level in levels]
+                terms = [
+                    self.scope.column(f'{covariate} == "{level}"', categories[covariate] == level)
+                    for level in levels
+                ]
             if len(terms) != len(listed(betas)):
                 raise program.refusal(f"{covariate} needs a coefficient for each category")
             pairs = zip(terms, listed(betas), strict=True)
@@ -240,7 +243,7 @@ class Translation:
         for regressor, column in zip(regressors, data.used_as("regressor"), strict=False):
             values = data.numbers(column)
             values = data.filled(values, ~np.isnan(values))
-            self.program.current[regressor] = self.scope.column(values)
+            self.program.current[regressor] = self.scope.column(regressor, values)
         self.structure.run(file, "LONGITUDINAL")
         return file
 

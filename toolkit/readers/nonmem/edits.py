@@ -12,7 +12,7 @@ from etaproof.readers.files import Unsupported
 from etaproof.readers.nonmem.control import CODE, Problem, setting
 from etaproof.readers.nonmem.dataset import RESERVED, Item, items_of
 from etaproof.readers.nonmem.methods import method_of
-from etaproof.readers.nonmem.parameters import stated
+from etaproof.readers.nonmem.parameters import fixings, stated
 
 _MODEL = (
     *(*CODE, "SUBROUTINES", "MODEL", "ABBREVIATED", "INFN", "BIND", "LEVEL"),
@@ -45,8 +45,6 @@ def first_edit(now: Sequence[Problem], run: Sequence[Problem]) -> Edit | None:
                 return Edit(f"$INPUT in {control} is not what {listing} shows was run", True)
             if _selection(own) != _selection(copy):
                 return Edit(f"$DATA in {control} does not select what {listing} shows", True)
-            if _fixings(own) != _fixings(copy):
-                return Edit(f"{control} fixes other parameters than {listing} shows", True)
             if _methods(own) != _methods(copy):
                 return Edit(f"$ESTIMATION in {control} is not what {listing} shows was run", True)
         with suppress(Unsupported, ValueError):
@@ -59,6 +57,8 @@ def first_edit(now: Sequence[Problem], run: Sequence[Problem]) -> Edit | None:
                     return Edit(f"{control} has other parameters than {listing} shows", True)
                 if not np.allclose(a.value, b.value, RETYPED, 0):
                     harmless = Edit(f"{control} has other initial values than {listing}", False)
+            if any(fixings(own, k) != fixings(copy, k) for k in ("THETA", "OMEGA", "SIGMA")):
+                return Edit(f"{control} fixes other parameters than {listing} shows", True)
     return harmless
 
 
@@ -66,11 +66,6 @@ def _plain(text: str) -> str:
     """With one spelling for each comparison, and for each routine in $SUBROUTINES."""
     text = re.sub(r"\b(ADVAN|TRANS)\s*=\s*(?:\1)?", r"\1", text)
     return re.sub(r"[<>=/]=|[<>]", lambda mark: _COMPARISONS[mark[0]], text)
-
-
-def _fixings(problem: Problem) -> list[int]:
-    texts = [" ".join(r.text for r in problem.all(k)).upper() for k in ("THETA", "OMEGA", "SIGMA")]
-    return [text.count(word) for text in texts for word in ("FIX", "SAME")]
 
 
 def _first_difference(own: Problem, copy: Problem, name: str) -> str:

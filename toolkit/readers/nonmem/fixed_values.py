@@ -6,7 +6,7 @@ from etaproof.derivations.errors import InputError
 from etaproof.readers.nonmem.control import Problem
 from etaproof.readers.nonmem.edits import RETYPED
 from etaproof.readers.nonmem.outputs import Output
-from etaproof.readers.nonmem.parameters import Parameters, stated
+from etaproof.readers.nonmem.parameters import Parameters, fixings, stated
 from etaproof.runs.rounded_numbers import Printed
 
 _OTHER_SOURCES = ("THETAI", "THETAR", "MSFI", "CHAIN", "ANNEAL", "LEVEL")
@@ -36,8 +36,8 @@ def with_exact_values(
         parts.append(
             Printed(*np.where(is_exact, [given.value, given.error], [own.value, own.error]))
         )
-        # BLOCK SAME counts as fixed, though it follows a block that is not.
-        is_typed = is_fixed & (name == "theta" or "SAME" not in _text(problem, name))
+        # The .ext marks a BLOCK SAME as fixed, though it follows a block that is not.
+        is_typed = is_fixed & ("SAME" not in fixings(problem, name.upper()))
         is_typed |= (given.value == 0) & (given.value.ndim == 2)  # such a 0 is never estimated
         is_changed = own.differs(Printed(given.value, RETYPED * np.abs(given.value)))
         for at in np.argwhere(is_typed & is_changed)[:1]:
@@ -47,7 +47,3 @@ def with_exact_values(
                 f"{own.value[*at]:.6g}; the run's value is audited"
             )
     return Parameters(*parts)
-
-
-def _text(problem: Problem, name: str) -> str:
-    return " ".join(record.text for record in problem.all(name.upper())).upper()

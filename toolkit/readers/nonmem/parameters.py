@@ -56,6 +56,22 @@ def _models_own(problem: Problem, count: str) -> slice:
     return slice(_count(problem.all("PRIOR")[0], given) if given.strip("0") else None)
 
 
+def fixings(problem: Problem, name: str) -> list[str]:
+    """For each theta, eta or epsilon: FIXED, SAME or nothing."""
+    if name == "THETA":
+        thetas = (value for record in problem.all(name) for value in _values(record)[0])
+        return ["FIXED" * _has(value.words, "FIXED") for value in thetas]
+    found = []
+    for record, made in _by_record(problem, name):
+        values, options = _values(record)
+        flags = ["FIXED" * _has(value.words, "FIXED") for value in values]
+        if "SAME" in options or "BLOCK" in options:  # one FIX holds for a whole block
+            own = next((word for word in ("SAME", "FIXED") if word in (*options, *flags)), "")
+            flags = [own] * sum(len(block) for block, _ in made)
+        found += flags
+    return found
+
+
 def block_sizes(problem: Problem, name: str) -> list[int]:
     return [len(block) for block, _ in _blocks(problem, name)]
 

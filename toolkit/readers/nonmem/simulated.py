@@ -9,7 +9,7 @@ import numpy as np
 from etaproof.readers.nonmem.control import Problem
 from etaproof.readers.nonmem.dataset import Dataset, items_of
 from etaproof.readers.nonmem.table_items import assigned_in
-from etaproof.readers.nonmem.table_records import table_records
+from etaproof.readers.nonmem.table_records import request_of, table_records
 from etaproof.readers.nonmem.table_text import Block
 
 SIMULATED = "the simulated observations are known only to the digits of a table"
@@ -30,8 +30,8 @@ def with_simulated_values(
     count = max(int(stated[0]), 1) if stated and re.fullmatch("[0-9]{1,9}", stated[0]) else 1
     labels = {"DV", *(item.synonym for item in items if item.name == "DV")}
     for record in table_records(problem):
-        name = re.search(r"(?i)\bFILE\s*=?\s*['\"]?([^\s'\"]+)", record.text)
-        blocks = blocks_in(name[1]) if name and not re.search(r"(?i)\bBY\b", record.text) else []
+        request = request_of(record, {*assigned, *(item.name for item in items)}, 0, str)
+        blocks = blocks_in(request.file) if request.file and not request.sorted_by else []
         sizes = {len(block.cells) / max(len(block.labels), 1) for block in blocks}
         if not labels.intersection(blocks[0].labels if blocks else ()):
             continue

@@ -6,21 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from etaproof.readers.nonmem.control import Option, Problem, Record, flat, unquoted
+from etaproof.readers.nonmem.vocabulary import meant
 
 APPENDED = ("DV", "PRED", "RES", "WRES")
-_UNDERSTOOD = (
-    *("BY", "EXCLUDE_BY", "FIRSTONLY", "LASTONLY", "FIRSTLASTONLY", "APPEND", "NOAPPEND"),
-    *("FORWARD", "NOFORWARD", "WRESCHOL", "OMITTED", "FILE", "VARCALC", "FIXEDETAS"),
-)
-# The file shows its own layout, and the Monte Carlo items are not compared.
-_NO_EFFECT = (
-    *("PRINT", "NOPRINT", "HEADER", "NOHEADER", "ONEHEADER", "ONEHEADERALL", "ONEHEADERPERFILE"),
-    *("NOTITLE", "NOLABEL", "CONDITIONAL", "UNCONDITIONAL", "FORMAT", "LFORMAT", "RFORMAT"),
-    *("IDFORMAT", "NOSUB", "PARAFILE", "ESAMPLE", "SEED", "CLOCKSEED", "RANMETHOD", "NPDTYPE"),
-)
-_SYNONYMS = {
-    f"{end}{record}ONLY": f"{end}ONLY" for end in ("FIRST", "LAST") for record in ("REC", "RECORD")
-}
 _VALUED = re.compile(r"FILE|VARCALC|FIXEDETAS|.*FORMAT|NOSUB|PARAFILE|ESAMPLE|.*SEED|RANM.*|NPDT.*")
 _RANGE = re.compile(r"([0-9]{1,3})(?:(?:TO|:)([0-9]{1,3})(?:BY(-?[1-9][0-9]{0,2}))?)?")
 _ETA = re.compile(r"ETA?_?([0-9]{1,3})|ETA\(([0-9]{1,3})\)")
@@ -63,7 +51,8 @@ def request_of(
         if isinstance(item := items.pop(), list) or item in (",", "="):
             continue
         word = item.upper()
-        if word not in known and (option := _option(word)):
+        if word not in known and (found := meant("TABLE", word)):
+            option = found.name
             request.options[option] = _value(option, items) if _VALUED.fullmatch(option) else ""
             lists = {"BY": request.sorted_by, "EXCLUDE_BY": request.excluded_by}
             target = lists.get(option, target)
@@ -73,12 +62,12 @@ def request_of(
             labels = [f"ETA({k})" for k in _etas(record, labels[0][5:-1], etas)]
         elif items[-1:] == ["="] and len(items) > 1 and items.pop():
             pair = [labels[0], _label(flat(items.pop()).upper(), items, replaced)]
-            meant = [own for own in pair if own in known or "(" in own or _is_derivative(own)]
-            if not meant:
+            real = [own for own in pair if own in known or "(" in own or _is_derivative(own)]
+            if not real:
                 request.unknown.append(word)
                 continue
-            labels = meant[:1]
-            request.synonyms |= {own: meant[0] for own in pair if own != meant[0]}
+            labels = real[:1]
+            request.synonyms |= {own: real[0] for own in pair if own != real[0]}
         elif word not in known and (number := eta_number(word)):
             labels = [f"ETA({number})"]
         elif word not in known and labels == [word] and not _is_derivative(word):
@@ -89,12 +78,6 @@ def request_of(
 
 def _is_derivative(label: str) -> bool:
     return bool(re.fullmatch(r"(G|HH?)[0-9]{1,3}1|:?[0-9]{3,4}", label))
-
-
-def _option(word: str) -> str:
-    names = (*_UNDERSTOOD, *_NO_EFFECT, *_SYNONYMS)
-    name = word if word in names else next(filter(Option(word).is_, names), "")
-    return _SYNONYMS.get(name, name)
 
 
 def _value(option: str, items: list[Any]) -> str:

@@ -1,10 +1,10 @@
 """The files that $TABLE writes, as the columns of a problem's last step."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,7 @@ from etaproof.readers.nonmem.table_records import (
     request_of,
     table_records,
 )
-from etaproof.readers.nonmem.table_text import Block, read_blocks
+from etaproof.readers.nonmem.table_text import Block
 from etaproof.runs.columns import Column, TableCode, TableFile
 from etaproof.runs.run import Step
 
@@ -43,13 +43,13 @@ def with_tables(
     method: Method,
     options: list[Option],
     version: str,
-    read: list[Path],
+    blocks: Callable[[Path], list[Block]],
 ) -> Step:
-    """`step` is the problem's last. Each file that is read is added to `read`."""
+    """`step` is the problem's last."""
     if not table_records(problem):
         return step
     try:
-        tables = _Tables(Items(step, problem, data, method, options, version, parameters))
+        tables = _Tables(Items(step, problem, data, method, options, version, parameters), blocks)
     except InputError as error:
         return replace(step, notes=[*step.notes, f"The tables are not compared: {error}."])
     columns, notes, unmatched = list[Column](), list(step.notes), dict[str, str]()
@@ -57,7 +57,7 @@ def with_tables(
     if missing := list(dict.fromkeys(filter(None, missing))):
         notes.append(f"Not there, and so not compared: {listing(missing)} from $TABLE.")
     for request in (request for request in tables.requests if request.file in tables.paths):
-        read.append(path := tables.paths[request.file])
+        path = tables.paths[request.file]
         try:
             columns += tables.columns(request, notes)
         except InputError as error:
@@ -75,7 +75,7 @@ class _Misshapen(Unsupported):
 
 
 class _Tables:
-    def __init__(self, items: Items) -> None:
+    def __init__(self, items: Items, blocks: Callable[[Path], list[Block]]) -> None:
         self.items, self.problem = items, items.problem
         self.files = Files(self.problem.path)
         self.requests = self._requests(self.problem)
@@ -85,7 +85,7 @@ class _Tables:
         self.paths = {name: path for name, path in found if name and path}
         self.synonyms = {k: v for request in self.requests for k, v in request.synonyms.items()}
         """One that a record defines holds in the others too."""
-        self._blocks = cache(read_blocks)
+        self._blocks = blocks
         present = (request for request in self.requests if request.file in self.paths)
         labels = [
             self._meant(k) for r in present for k in (*self._named(r), *r.excluded_by, *r.sorted_by)

@@ -89,7 +89,7 @@ GROUPS = {
         ("modes", "means", "objectives", "file_checks", "tolerances", "mixtures"),
         tuple(
             f"toolkit/auditing/test_{name}.py"
-            for name in ("methods", "run_files", "mixtures", "made_runs")
+            for name in ("allowances", "methods", "run_files", "mixtures", "made_runs")
         ),
         ("command", "example", "manuals", "several_runs", "stays_text", "cut_short"),
     ),

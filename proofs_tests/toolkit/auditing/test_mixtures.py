@@ -1,11 +1,19 @@
 """Mixtures under each method. The submodels are linear, so matrix algebra gives every answer."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from nonmem_runs import CONTROL, OMEGA, SIGMA, change_cell, faulty
 from nonmem_steps import COUNT, LOWER, MU, ROWS, TITLE, Step, cells, table, write_steps
 
 from etaproof import audit
+from etaproof.auditing.findings import Subject
+from etaproof.auditing.mixtures import pooled
+from etaproof.runs.rounded_numbers import exact
+from etaproof.runs.run import Etas
+from etaproof.runs.verdicts import SubjectVerdict
 
 MIX = "$MIX\nNSPOP = 2\nP(1) = 0.7\nP(2) = 0.3\n$THETA"
 SHIFTED = CONTROL.replace("*WT", "*WT + 0.5*(MIXNUM - 1)").replace("$THETA", MIX)
@@ -123,3 +131,43 @@ def test_without_the_phm_a_difference_is_undecided(tmp_path, position, name):
     subjects = audit(run).tables[0].subjects
     assert [s.id for s in subjects if s.verdict != "agrees"] == ["3"]
     assert f"the weighted {name} differs" in subjects[2].detail
+
+
+def test_a_finding_names_its_submodel_and_its_rule(tmp_path):
+    run = write_mixture(tmp_path, "FOCE")
+    change_cell(run.with_suffix(".phm"), 7, 4, lambda x: x + 0.05)
+    subject = audit(run).tables[0].subjects[2]
+    assert (subject.verdict, subject.gain > 0.01) == ("not-stationary", True)
+    assert subject.detail.startswith(
+        "its eta is not the weighted mean of its submodels'; in submodel 2, ETA(1) is"
+    )
+
+
+@pytest.mark.parametrize(("by", "ids"), [(8e-5, []), (3e-4, ["3"])])
+def test_a_probability_must_follow_from_the_objectives(tmp_path, by, ids):
+    run = write_mixture(tmp_path, "FO")
+    change_cell(run.with_suffix(".phm"), 7, 3, lambda x: x + by)
+    found = audit(run)
+    assert faulty(found) == ids
+    assert ("its probabilities" in found.tables[0].subjects[2].detail) == bool(ids)
+
+
+def test_a_first_order_mixture_needs_its_phm(tmp_path):
+    run = write_mixture(tmp_path, "FO")
+    run.with_suffix(".phm").unlink()
+    first = audit(run).tables[0].subjects[0]
+    assert (first.id, first.verdict, ".phm" in first.detail) == ("1", "undecided", True)
+
+
+@pytest.mark.parametrize(("share", "verdict"), [(1e-12, "agrees"), (0.5, "not-stationary")])
+def test_a_submodel_without_weight_cannot_make_a_fault(share, verdict):
+    eta, cov = np.zeros(2), np.eye(2)
+    right = Subject("1", SubjectVerdict.AGREES, eta, eta, cov=cov, objective=0.0)
+    wrong = replace(right, verdict=SubjectVerdict.NOT_STATIONARY, detail="off", is_fault=True)
+    step = SimpleNamespace(ids=["1"], submodels=[0, 0], values=Etas(exact(eta[None])))
+    step.fits = [SimpleNamespace(share=[own]) for own in (1 - share, share)]
+    (subject,) = pooled(step, [[right], [wrong]])
+    assert (subject.verdict, subject.is_fault) == (verdict, verdict != "agrees")
+    assert subject.detail.startswith("in submodel 2, off")
+    # Unless its better mode would give it one.
+    assert pooled(step, [[right], [replace(wrong, gain=60.0)]])[0].is_fault

@@ -128,7 +128,9 @@ def test_one_draw_far_beyond_its_distribution_is_undecided(tmp_path):
     assert second.recomputed == pytest.approx(ETA[1], abs=1e-4)
 
 
-def sampled(folder, eta=ETA, cov=COV, objective=None, *, skew=0.0, other_modes=(), **estimator):
+def sampled(
+    folder, eta=ETA, cov=COV, objective=None, *, skew=0.0, other_modes=(), doubts=None, **estimator
+):
     """The verdicts where the truth is known exactly and the tool took 2,500 independent draws."""
     true = SimpleNamespace(mean=ETA, cov=COV, objective=OBJECTIVE, cov_error=0 * COV)
     true.effective_samples, true.total_variation = np.full(COUNT, 1e12), np.full(COUNT, skew)
@@ -138,7 +140,7 @@ def sampled(folder, eta=ETA, cov=COV, objective=None, *, skew=0.0, other_modes=(
         reported=Etas(exact(eta), exact(cov), None if objective is None else exact(objective)),
         conditional=true,
         best=SimpleNamespace(reached=ETA, cov=COV, other_modes=other_modes),
-        doubts={},
+        doubts=doubts or {},
     )
     return check_means(work)
 
@@ -174,6 +176,7 @@ def test_five_standard_errors_agree_and_ten_are_a_fault(tmp_path, part, errors):
         ("mean", 21, {"skew": 0.2}, "undecided"),
         ("mean", 26, {"skew": 0.2}, "different-quantity"),
         ("mean", 100, {"skew": 0.31}, "undecided"),
+        ("mean", 100, {"doubts": {0: "a rule"}}, "undecided"),
         ("mean", 100, {"other_modes": (0,)}, "undecided"),
         ("mean", 100, {"is_bayesian": True}, "undecided"),
         ("mean", 100, {"is_independent": False}, "different-quantity"),
@@ -224,6 +227,38 @@ def test_a_covariance_of_exactly_zero_is_a_fault_in_one_subject(tmp_path):
     first, second, *_ = sampled(tmp_path, cov=cov, samples=10)
     assert (first.is_fault, "exactly 0" in first.detail, second.verdict) == (True, True, "agrees")
     assert (second.recomputed, second.cov) == (pytest.approx(ETA[1]), pytest.approx(COV[1]))
+
+
+def test_a_heavy_draw_that_widens_a_variance_may_move_its_mean(tmp_path):
+    eta, _, _ = one_changed("mean", 15)
+    assert sampled(tmp_path, eta)[0].is_fault
+    assert sampled(tmp_path, eta, one_changed("variance", 40)[1])[0].verdict == "undecided"
+
+
+def test_a_chain_in_which_few_subjects_agree_is_not_trusted_with_one(tmp_path):
+    for count, verdict in ((6, "different-quantity"), (10, "undecided")):
+        eta = ETA + SD * np.where(np.arange(COUNT) < count, (-1) ** np.arange(COUNT), 0)[:, None]
+        assert sampled(tmp_path, eta, is_independent=False)[0].verdict == verdict
+
+
+def test_a_value_that_cannot_be_recomputed_agrees_with_nothing(tmp_path):
+    work = work_on(tmp_path, Step())
+    work.point.informations["expected"][0] = np.nan
+    assert ModeCheck(work).subjects()[0].verdict != "agrees"
+
+
+def test_a_mode_at_a_kink_is_no_fault(tmp_path):
+    work = work_on(tmp_path, changed("eta", 0.005))
+    assert ModeCheck(work).subjects()[0].is_fault
+    work.nearest.at_kink[0] = True
+    assert "at a kink" in ModeCheck(work).subjects()[0].detail
+
+
+def test_a_total_may_differ_where_a_subject_has_two_modes(tmp_path):
+    work = work_on(tmp_path, Step(total=OBJECTIVE.sum() + 1))
+    two = SimpleNamespace(fit=work.fit, best=SimpleNamespace(other_modes=[2]))
+    (check,) = check_files(work.step, [two], [SimpleNamespace(id="1", is_fault=False)])
+    assert (check.verdict, check.detail.endswith("different modes of 3")) == ("undecided", True)
 
 
 def last_draw():

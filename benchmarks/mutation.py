@@ -32,7 +32,7 @@ settings.load_profile("mutation")
 
 
 def pytest_sessionstart():
-    if algebra := sys.modules.get("etaproof.derivations.prover.scalar_algebra"):
+    if algebra := sys.modules.get("etaproof.derivations.prover.kernel.scalar_algebra"):
         algebra._factored.cache_clear()
 """
 

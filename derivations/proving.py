@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
-from etaproof.derivations.prover.conditions import Condition
-from etaproof.derivations.prover.refuter import Counterexample, counterexample_at
+from etaproof.derivations.prover.kernel.conditions import Condition
+from etaproof.derivations.prover.refutation.refuter import Counterexample, counterexample_at
 from etaproof.derivations.prover.verdicts import Proof, decide
 from etaproof.derivations.statements import Caution, Chain, Result, Setting, Step
 from etaproof.derivations.verdicts import ProofVerdict, worst_proof

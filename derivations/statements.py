@@ -8,7 +8,7 @@ import sympy as sp
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.claim import Claim, Relation
-from etaproof.derivations.prover.refuter import Point
+from etaproof.derivations.prover.refutation.refuter import Point
 
 
 class Abbreviation(sp.Expr):  # type: ignore[misc]

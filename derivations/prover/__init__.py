@@ -1,6 +1,5 @@
 """The prover.
 
-Trusted: `kernel`, and what it reads a claim with (`claim`, `polynomial`, `translation`,
-`scalar_algebra`, `conditions`), and
-`refuter`. Untrusted: `search` and `sampling`, which only make proposals.
+A verdict rests on `claim`, `reading`, everything in `kernel`, and `refutation.refuter`.
+`search` and `refutation.sampling` only make proposals.
 """

@@ -1,11 +1,15 @@
 """What is to be proved, and under which assumptions."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
+
+import sympy as sp
 
 from etaproof.derivations.expressions import Expression
 
 type Relation = Literal["=", "<", "<=", ">", ">="]
+type Inequality = tuple[Expression, Literal[">", ">="], Expression]
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,40 @@ class Claim:
     symmetric: tuple[Expression, ...] = ()
     invertible: tuple[Expression, ...] = ()
     given: tuple[tuple[Expression, Expression], ...] = ()
+    ordered: tuple[Inequality, ...] = ()
+    """Inequalities that are given."""
 
     @property
     def expressions(self) -> tuple[Expression, ...]:
-        """Both sides, and those of each given equation."""
-        return (self.lhs, self.rhs, *(side for equation in self.given for side in equation))
+        """Both sides, and those of each given equation and inequality."""
+        pairs = (*self.given, *((larger, smaller) for larger, _, smaller in self.ordered))
+        return (self.lhs, self.rhs, *(side for pair in pairs for side in pair))
 
     @property
     def larger_and_smaller(self) -> tuple[Expression, Expression]:
         return (self.rhs, self.lhs) if "<" in self.relation else (self.lhs, self.rhs)
+
+    @property
+    def is_strict(self) -> bool:
+        return "=" not in self.relation
+
+    @property
+    def as_inequality(self) -> Inequality:
+        larger, smaller = self.larger_and_smaller
+        return larger, ">" if self.is_strict else ">=", smaller
+
+    @property
+    def assumptions(self) -> Claim:
+        return self.about(sp.S.Zero, sp.S.Zero)
+
+    def about(self, lhs: Expression, rhs: Expression, relation: Relation = "=") -> Claim:
+        """Another claim under the same assumptions."""
+        return replace(self, lhs=lhs, rhs=rhs, relation=relation)
+
+    def changed(self, change: Callable[[Expression], Expression]) -> Claim:
+        """With each of its `expressions` changed."""
+        return replace(
+            self.about(change(self.lhs), change(self.rhs), self.relation),
+            given=tuple((change(left), change(right)) for left, right in self.given),
+            ordered=tuple((change(a), relation, change(b)) for a, relation, b in self.ordered),
+        )

@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from fractions import Fraction
 from numbers import Integral
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import sympy as sp
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import BooleanAtom
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.operators import MatrixDerivative, with_parts
 from etaproof.derivations.prover.claim import Claim, Relation
 
 LARGEST_EXPONENT = 1000
@@ -28,28 +31,54 @@ def read_claim(
 ) -> Claim:
     if relation not in (known := get_args(Relation.__value__)):
         raise InputError(f"relation is {relation!r}; it must be one of {known}")
-    equations = []
-    for number, equation in enumerate([given] if isinstance(given, sp.Eq) else given or ()):
-        sides = equation.args if isinstance(equation, sp.Eq) else equation
-        if not isinstance(sides, (tuple, list)) or len(sides) != 2:
-            raise InputError(f"given[{number}] must be a pair of equal matrix expressions")
-        equations.append(_matched(*(_side(f"given[{number}]", side) for side in sides)))
-        if not isinstance(equations[-1][0], sp.MatrixExpr):
-            raise InputError(f"given[{number}] is scalar; substitute it into the claim instead")
+    listed = [given] if isinstance(given, Relational) else given or ()
+    hypotheses = [_hypothesis(f"given[{k}]", own) for k, own in enumerate(listed)]
     claim = Claim(
         *_matched(_side("lhs", lhs), _side("rhs", rhs)),
         relation,
         _square_symbols("spd", spd),
         _square_symbols("symmetric", symmetric),
         _square_symbols("invertible", invertible),
-        tuple(equations),
+        tuple((own.lhs, own.rhs) for own in hypotheses if own.relation == "="),
+        tuple(own.as_inequality for own in hypotheses if own.relation != "="),
     )
     named = sp.Tuple(*claim.expressions, *claim.spd, *claim.symmetric, *claim.invertible)
     shapes: dict[str, Any] = {}
     for matrix in named.atoms(sp.MatrixSymbol):
         if shapes.setdefault(matrix.name, matrix.shape) != matrix.shape:
             raise InputError(f"there are two matrices named {matrix.name}, of different shapes")
-    return claim
+    return with_sizes_as_numbers(claim)
+
+
+def with_sizes_as_numbers(claim: Claim) -> Claim:
+    """A scalar that has the name of a matrix's size is that size."""
+    named = sp.Tuple(*claim.expressions)
+    sides = sp.Tuple(*(side for own in named.atoms(sp.MatrixExpr) for side in own.shape))
+    sizes = {own.name: own for own in sorted(sides.atoms(sp.Symbol), key=sp.srepr)}
+    twins = {own: sizes[own.name] for own in named.atoms(sp.Symbol) if own.name in sizes}
+    twins = {own: size for own, size in twins.items() if own != size}
+    return claim.changed(lambda side: side.xreplace(twins)) if twins else claim
+
+
+def _hypothesis(name: str, given: Any) -> Claim:
+    if isinstance(given, Relational):
+        given = given.lhs, given.rel_op.replace("==", "="), given.rhs
+    elif isinstance(given, (BooleanAtom, bool)):  # SymPy has settled it from the symbols' own signs
+        if not given:
+            raise InputError(f"{name} is false whatever the values")
+        given = 0, 0
+    parts = list(given) if isinstance(given, (tuple, list)) else []
+    relation = parts.pop(1) if len(parts) == 3 else "="
+    if (
+        len(parts) != 2
+        or not isinstance(relation, str)
+        or relation not in get_args(Relation.__value__)
+    ):
+        raise InputError(
+            f"{name} must be an equation, an inequality, a pair of equal sides, or a triple "
+            'such as (A, ">=", B)'
+        )
+    return Claim(*_matched(*(_side(name, side) for side in parts)), cast(Relation, relation))
 
 
 def _side(name: str, side: Any) -> Expression:
@@ -67,7 +96,34 @@ def _side(name: str, side: Any) -> Expression:
     for symbol in side.atoms(sp.Symbol):
         if not symbol.is_commutative:
             raise InputError(f"{name} has the noncommutative symbol {symbol}; use a MatrixSymbol")
-    return side.xreplace({number: _as_typed(number) for number in side.atoms(sp.Float)})
+    return _shaped(side.xreplace({number: _as_typed(number) for number in side.atoms(sp.Float)}))
+
+
+def _shaped(node: Expression) -> Expression:
+    """SymPy takes every derivative for a scalar. Here one that is a matrix becomes one."""
+    if not (node.has(sp.Derivative) and node.has(sp.MatrixExpr)):
+        return node
+    if isinstance(node, sp.Derivative):
+        value = _shaped(node.expr)
+        for variable, count in node.variable_count:
+            if not count.is_Integer or count > DEEPEST_NESTING:
+                raise OutOfScope(f"the prover has no rule for {node}")
+            for _ in range(count):
+                is_matrix = value.is_Matrix or variable.is_Matrix
+                value = (MatrixDerivative if is_matrix else sp.Derivative)(value, variable)
+        return value
+    parts = list(map(_shaped, node.args))
+    if all(new.is_Matrix == old.is_Matrix for new, old in zip(parts, node.args, strict=True)):
+        return with_parts(node, _shaped)
+    matrices = [part for part in parts if part.is_Matrix]
+    if isinstance(node, sp.Add) and len(matrices) == len(parts):
+        if len({part.shape for part in parts}) == 1:
+            return sp.MatAdd(*parts)
+    elif isinstance(node, sp.Mul) and len(matrices) == 1:
+        return sp.MatMul(*parts)
+    raise OutOfScope(
+        f"SymPy takes the derivative in {node} for a scalar; put it on a side by itself"
+    )
 
 
 def _require_modest(name: str, side: Expression) -> None:

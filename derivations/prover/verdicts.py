@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import sympy as sp
 
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression, OutOfScope
-from etaproof.derivations.prover import kernel
 from etaproof.derivations.prover.claim import Claim, Relation
-from etaproof.derivations.prover.conditions import Condition, remaining_conditions
-from etaproof.derivations.prover.kernel import Rejected, Theorem
+from etaproof.derivations.prover.kernel.conditions import Condition
+from etaproof.derivations.prover.kernel.theorem import Theorem
+from etaproof.derivations.prover.kernel.working_out import conditions_of
 from etaproof.derivations.prover.reading import read_claim
-from etaproof.derivations.prover.refuter import Counterexample, Point, counterexample_at
-from etaproof.derivations.prover.sampling import Sampler
-from etaproof.derivations.prover.search import find_certificate
+from etaproof.derivations.prover.refutation.refuter import Counterexample, Point, counterexample_at
+from etaproof.derivations.prover.refutation.sampling import Sampler
+from etaproof.derivations.prover.search.strategy import Strategy
 from etaproof.derivations.time_limit import OutOfTime, require_timeout, time_limit
 from etaproof.derivations.verdicts import ProofVerdict
 
@@ -55,14 +56,15 @@ def prove(
     relation: Relation = "=",
     symmetric: Iterable[Expression] = (),
     invertible: Iterable[Expression] = (),
-    given: Iterable[tuple[Expression, Expression]] = (),
+    given: Iterable[Any] = (),
     timeout: float = SECONDS,
 ) -> Proof:
     """Prove or refute that `lhs` equals `rhs`, for real matrices of every size.
 
     The sides are SymPy scalar or matrix expressions. `spd`, `symmetric` and `invertible` list
-    matrix symbols; scalar symbols carry their own assumptions. `given` holds pairs of equal
-    matrix expressions. The verdict is "undecided" after `timeout` seconds.
+    matrix symbols; scalar symbols carry their own assumptions. `given` holds equations and
+    inequalities: SymPy's own, pairs of equal sides, or triples such as `(A, ">=", B)`.
+    The verdict is "undecided" after `timeout` seconds.
     """
     require_timeout(timeout)
     try:
@@ -120,19 +122,15 @@ class _Attempt:
         """Whether the sides can be defined, and so could differ, where a condition fails."""
         if not theorem.conditions:
             return False
-        own = remaining_conditions(self.claim, self.claim.expressions)
+        own = conditions_of(self.claim, self.claim.expressions)
         return not set(theorem.conditions) <= set(own)
 
     def _theorem(self, most_rules: int) -> Theorem | None:
-        claim = kernel.rewritten(self.claim, self.lemmas)
         try:
-            theorem = _by_any_rule(claim, most_rules)
+            return Strategy(most_rules).after_rewriting(self.claim, self.lemmas)
         except OutOfScope as limit:
             self.obstacle = f"{limit}; it held at every example tried"
             return None
-        if theorem and self.lemmas:
-            return kernel.by_rewriting(self.claim, self.lemmas, theorem)
-        return theorem
 
     def _try_first_defined(
         self, points: Iterable[Point], conditions: Iterable[Condition] = ()
@@ -157,15 +155,3 @@ class _Attempt:
             sampler.simpler(self.counterexample.values)
         ):
             pass
-
-
-def _by_any_rule(claim: Claim, most_rules: int) -> Theorem | None:
-    for rule in (kernel.by_scalar_algebra, kernel.by_definiteness):
-        with suppress(Rejected):
-            return rule(claim)
-    has_matrices = any(side.has(sp.MatrixExpr) for side in claim.expressions)
-    if claim.relation == "=" and has_matrices:
-        certificate = find_certificate(claim, most_rules)
-        if certificate is not None:
-            return kernel.by_certificate(claim, certificate)
-    return None

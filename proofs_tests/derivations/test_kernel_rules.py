@@ -6,13 +6,16 @@ import pytest
 import sympy as sp
 
 from etaproof.derivations.expressions import OutOfScope
-from etaproof.derivations.prover import kernel
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.conditions import Condition
-from etaproof.derivations.prover.kernel import Flip, Multiple, Rejected
-from etaproof.derivations.prover.polynomial import Alphabet, Polynomial, ShapeMismatch
-from etaproof.derivations.prover.search import find_certificate
-from etaproof.derivations.prover.translation import Translation
+from etaproof.derivations.prover.kernel.conditions import Condition
+from etaproof.derivations.prover.kernel.matrices import Flip, Multiple, by_certificate
+from etaproof.derivations.prover.kernel.order import by_definiteness
+from etaproof.derivations.prover.kernel.polynomial import Alphabet, Polynomial, ShapeMismatch
+from etaproof.derivations.prover.kernel.scalars import by_scalar_algebra
+from etaproof.derivations.prover.kernel.theorem import Rejected
+from etaproof.derivations.prover.kernel.translation import Translation
+from etaproof.derivations.prover.search.completion import find_certificate
+from etaproof.derivations.prover.search.strategy import Strategy
 
 n, m = sp.symbols("n m", positive=True, integer=True)
 P, A, B = (sp.MatrixSymbol(name, n, n) for name in "PAB")
@@ -28,7 +31,7 @@ column = sp.ImmutableMatrix([a, b])
 
 def has_certificate(claim):
     certificate = find_certificate(claim, 40)
-    return certificate is not None and kernel.by_certificate(claim, certificate).claim == claim
+    return certificate is not None and by_certificate(claim, certificate).claim == claim
 
 
 @pytest.mark.parametrize(
@@ -50,7 +53,7 @@ def has_certificate(claim):
 )
 def test_scalar_algebra_rejects_what_is_false_or_not_its_business(claim):
     with pytest.raises(Rejected):
-        kernel.by_scalar_algebra(claim)
+        by_scalar_algebra(claim)
 
 
 REAL_IN_DISGUISE = (a + 1) ** 2 - a**2 - 2 * a
@@ -67,14 +70,14 @@ REAL_IN_DISGUISE = (a + 1) ** 2 - a**2 - 2 * a
     ],
 )
 def test_scalar_algebra_accepts_what_it_shows(claim):
-    theorem = kernel.by_scalar_algebra(claim)
+    theorem = by_scalar_algebra(claim)
     assert (theorem.claim, theorem.conditions) == (claim, ())
 
 
 @pytest.mark.parametrize("sides", [slice(None), slice(None, None, -1)])
 def test_a_division_that_a_substitution_brings_in_is_a_condition(sides):
     hidden = sp.Subs((a**2 - 1) / (a - 1), a, b)
-    theorem = kernel.by_scalar_algebra(Claim(*(hidden, b + 1)[sides]))
+    theorem = Strategy(1).theorem(Claim(*(hidden, b + 1)[sides]))
     assert theorem.conditions == (Condition(b - 1, "non-zero"),)
 
 
@@ -90,54 +93,28 @@ def test_a_division_that_a_substitution_brings_in_is_a_condition(sides):
 )
 def test_definiteness_rejects_what_is_false(claim):
     with pytest.raises(Rejected):
-        kernel.by_definiteness(claim)
+        by_definiteness(claim)
 
 
 @pytest.mark.parametrize("claim", [Claim(ZERO, P, "<", spd=(P,)), Claim(Z.T * Z, ZERO, ">=")])
 def test_definiteness_accepts_what_is_built_so(claim):
-    assert kernel.by_definiteness(claim).claim == claim
+    assert by_definiteness(claim).claim == claim
 
 
 @pytest.mark.parametrize("number", [sp.nan, sp.zoo, sp.oo, -sp.oo, sp.Float(0.5)], ids=str)
 def test_no_line_of_a_certificate_may_hold_an_inexact_or_infinite_number(number):
     sound = (Multiple(ONE, (), 0, ()),)
     claim = Claim(A, B, given=((A, B),))
-    assert kernel.by_certificate(claim, (sound,)).claim == claim
+    assert by_certificate(claim, (sound,)).claim == claim
     with pytest.raises(Rejected, match="finite and exact"):
-        kernel.by_certificate(claim, ((Multiple(number, (), 0, ()),), sound))
+        by_certificate(claim, ((Multiple(number, (), 0, ()),), sound))
 
 
 def test_a_flip_is_a_difference_and_needs_a_word():
-    assert kernel.by_certificate(Claim(c, c.T), (Flip((0,)),)).conditions == ()
+    assert by_certificate(Claim(c, c.T), (Flip((0,)),)).conditions == ()
     for claim, word in [(Claim(c, -c.T), (0,)), (Claim(c, c), ())]:
         with pytest.raises(Rejected):
-            kernel.by_certificate(claim, (Flip(word),))
-
-
-def test_rewriting_keeps_the_conditions_of_the_claim_the_lemmas_and_the_rest():
-    lemma = kernel.by_scalar_algebra(Claim(r + 1, (r**2 - 1) / (r - 1)))
-    claim = Claim(sp.exp(r + 1) / b, sp.exp((r**2 - 1) / (r - 1)) / b)
-    rest = kernel.by_scalar_algebra(kernel.rewritten(claim, [lemma]))
-    assert rest.claim == Claim(claim.rhs, claim.rhs)
-    theorem = kernel.by_rewriting(claim, [lemma], rest)
-    assert theorem.claim == claim
-    assert theorem.conditions == (Condition(b, "non-zero"), Condition(r - 1, "non-zero"))
-
-
-def test_rewriting_acts_on_both_sides_and_keeps_the_relation():
-    lemma = kernel.by_scalar_algebra(Claim((r + 1) ** 2, r**2 + 2 * r + 1))
-    claim = Claim(sp.exp(lemma.claim.lhs), -sp.exp(lemma.claim.lhs), ">")
-    after = sp.exp(lemma.claim.rhs)
-    assert kernel.rewritten(claim, [lemma]) == Claim(after, -after, ">")
-
-
-def test_rewriting_takes_neither_an_inequality_nor_a_theorem_of_something_else():
-    inequality = kernel.by_scalar_algebra(Claim(2 * s, s, ">"))
-    for relation in ("=", ">"):
-        with pytest.raises(Rejected):
-            kernel.rewritten(Claim(2 * s, s, relation), [inequality])
-    with pytest.raises(Rejected):
-        kernel.by_rewriting(Claim(s, 2 * s, ">"), [], inequality)
+            by_certificate(claim, (Flip(word),))
 
 
 @pytest.mark.parametrize(
@@ -192,7 +169,7 @@ def test_each_construct_means_what_it_does_for_matrices(claim):
     ],
 )
 def test_what_translation_alone_settles_needs_no_certificate(claim):
-    assert kernel.by_certificate(claim, ()).claim == claim
+    assert by_certificate(claim, ()).claim == claim
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ import sympy as sp
 from etaproof import InputError, prove
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import OutOfScope
-from etaproof.derivations.prover import kernel, verdicts
+from etaproof.derivations.prover import verdicts
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.conditions import Condition
-from etaproof.derivations.prover.refuter import Counterexample, counterexample_at
-from etaproof.derivations.prover.search import find_certificate
+from etaproof.derivations.prover.kernel.conditions import Condition
+from etaproof.derivations.prover.kernel.scalars import by_scalar_algebra
+from etaproof.derivations.prover.refutation.refuter import Counterexample, counterexample_at
+from etaproof.derivations.prover.search.completion import find_certificate
 from etaproof.derivations.time_limit import OutOfTime
 
 A, B, ZERO = sp.MatrixSymbol("A", 2, 2), sp.MatrixSymbol("B", 2, 2), sp.ZeroMatrix(2, 2)
@@ -97,7 +98,7 @@ def test_each_kind_of_assumption_reaches_the_kernel():
 
 
 def test_a_lemma_is_used_and_the_theorem_is_of_the_claim_itself():
-    lemma = kernel.by_scalar_algebra(Claim(a + 1, (a**2 - 1) / (a - 1)))
+    lemma = by_scalar_algebra(Claim(a + 1, (a**2 - 1) / (a - 1)))
     claim = Claim(sp.floor(lemma.claim.lhs**2), sp.floor(lemma.claim.rhs**2))
     proof = verdicts.decide(claim, lemmas=[lemma])
     assert proof.theorem.claim == claim
@@ -172,5 +173,5 @@ def test_a_proof_that_needs_many_rules_is_found(monkeypatch):
 
 def test_a_true_claim_that_no_rule_shows_is_undecided_whatever_is_at_hand():
     assert prove(A * B, A * B, relation=">=").verdict == "undecided"
-    lemma, claim = kernel.by_scalar_algebra(Claim(a, a)), Claim(sp.Trace(A * B), sp.Trace(B * A))
+    lemma, claim = by_scalar_algebra(Claim(a, a)), Claim(sp.Trace(A * B), sp.Trace(B * A))
     assert verdicts.decide(claim, lemmas=[lemma]).verdict == "undecided"

@@ -5,8 +5,8 @@ import sympy as sp
 
 from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.conditions import Definiteness, Sign, remaining_conditions
-from etaproof.derivations.prover.scalar_algebra import (
+from etaproof.derivations.prover.kernel.conditions import Definiteness, Sign, remaining_conditions
+from etaproof.derivations.prover.kernel.scalar_algebra import (
     is_nonzero,
     is_positive,
     is_real,

@@ -10,12 +10,14 @@ import sympy as sp
 from etaproof.derivations.catalogue import statements
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import OutOfScope
-from etaproof.derivations.prover import kernel
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.kernel import Flip, Multiple, Rejected
-from etaproof.derivations.prover.refuter import counterexample_at
-from etaproof.derivations.prover.sampling import Sampler
-from etaproof.derivations.prover.search import find_certificate
+from etaproof.derivations.prover.kernel.logic import congruence
+from etaproof.derivations.prover.kernel.matrices import Flip, Multiple, by_certificate
+from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
+from etaproof.derivations.prover.refutation.refuter import counterexample_at
+from etaproof.derivations.prover.refutation.sampling import Sampler
+from etaproof.derivations.prover.search.completion import find_certificate
+from etaproof.derivations.prover.search.strategy import Strategy
 from etaproof.derivations.statements import Result
 
 n = sp.Symbol("n", positive=True, integer=True)
@@ -55,10 +57,10 @@ def test_altered_certificates_are_rejected():
     rejected = 0
     for claim in links("gain-identity", "covariance-forms", "matrix-completed-square", "woodbury"):
         if certificate := find_certificate(claim, 60):
-            assert kernel.by_certificate(claim, certificate).claim == claim
+            assert by_certificate(claim, certificate).claim == claim
             for altered in list(alterations(certificate))[:25]:
                 with pytest.raises(Rejected):
-                    kernel.by_certificate(claim, altered)
+                    by_certificate(claim, altered)
                 rejected += 1
     assert rejected > 200
 
@@ -68,37 +70,37 @@ def test_a_certificate_proves_no_other_claim():
     certificate = find_certificate(claim, 60)
     for other in (replace(claim, rhs=2 * claim.rhs), replace(claim, relation=">")):
         with pytest.raises(Rejected):
-            kernel.by_certificate(other, certificate)
+            by_certificate(other, certificate)
 
 
 def test_only_a_1_by_1_product_may_be_flipped():
     with pytest.raises(Rejected, match="1×1"):
-        kernel.by_certificate(Claim(A, A.T), (Flip((0,)),))
+        by_certificate(Claim(A, A.T), (Flip((0,)),))
     with pytest.raises(Rejected, match="malformed"):  # xᵀ x x is no product
-        kernel.by_certificate(Claim(x.T * x, x.T * x), (Flip((1, 0, 0)),))
+        by_certificate(Claim(x.T * x, x.T * x), (Flip((1, 0, 0)),))
 
 
 def test_a_line_cannot_rest_on_itself():
     with pytest.raises(Rejected):
-        kernel.by_certificate(Claim(A, B), ((Multiple(sp.S.One, (), 0, ()),),))
+        by_certificate(Claim(A, B), ((Multiple(sp.S.One, (), 0, ()),),))
 
 
 def test_dividing_in_a_certificate_leaves_a_condition():
     k = sp.Symbol("k")
     claim = Claim(A, B, given=((k * A, k * B),))
-    theorem = kernel.by_certificate(claim, find_certificate(claim, 60))
+    theorem = by_certificate(claim, find_certificate(claim, 60))
     assert [condition.expression for condition in theorem.conditions] == [k]
 
 
 def test_a_lemma_must_share_the_claims_assumptions():
-    lemma = kernel.by_certificate(Claim(A.T, A, spd=(A,)), ())
+    lemma = by_certificate(Claim(A.T, A, spd=(A,)), ())
     with pytest.raises(Rejected, match="assumptions"):
-        kernel.rewritten(Claim(A.T, A), [lemma])
+        congruence(Claim(A.T, A), A.T, [lemma])
 
 
 def test_theorems_come_only_from_the_kernel():
     with pytest.raises(TypeError):
-        kernel.Theorem(object(), Claim(A, B), ())
+        Theorem(object(), Claim(A, B), ())
 
 
 def mutated(expression, chance):
@@ -119,12 +121,7 @@ def mutated(expression, chance):
 
 def theorem_of(claim):
     """Straight from the kernel, without the refuter's first look."""
-    for rule in (kernel.by_scalar_algebra, kernel.by_definiteness):
-        with suppress(Rejected):
-            return rule(claim)
-    if claim.relation == "=" and (certificate := find_certificate(claim, 25)) is not None:
-        return kernel.by_certificate(claim, certificate)
-    return None
+    return Strategy(25).theorem(claim)
 
 
 def is_refuted(claim, conditions):

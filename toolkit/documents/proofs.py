@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
-from etaproof.derivations.prover.refuter import Counterexample
+from etaproof.derivations.prover.refutation.refuter import Counterexample
 from etaproof.derivations.proving import Link, Outcome, settle
 from etaproof.derivations.statements import Caution, Chain, Result, Setting
 from etaproof.documents.blocks import AGAIN, Aside, Block, Cell, Heading, Table, in_rows, math

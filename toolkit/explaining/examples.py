@@ -10,7 +10,7 @@ import sympy as sp
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression
-from etaproof.derivations.prover.refuter import counterexample_at
+from etaproof.derivations.prover.refutation.refuter import counterexample_at
 from etaproof.derivations.statements import Result
 from etaproof.readers.code.symbol_names import normal_name
 

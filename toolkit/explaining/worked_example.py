@@ -8,7 +8,7 @@ import sympy as sp
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.exact import Exactly
 from etaproof.derivations.expressions import Expression, OutOfScope
-from etaproof.derivations.prover.scalar_algebra import without_calculus
+from etaproof.derivations.prover.kernel.working_out import Working
 from etaproof.derivations.statements import Abbreviation, Setting
 from etaproof.documents.blocks import Math, in_rows, math, number
 from etaproof.documents.notation import is_short
@@ -23,7 +23,11 @@ class WorkedExample:
 
     def value(self, expression: Expression) -> Expression | None:
         with suppress(Undefined, OutOfScope, KeyError):
-            found = self._exactly.expression(without_calculus(self.setting.unfolded(expression)))
+            found = self._exactly.expression(
+                Working(self.setting.claim(sp.S.Zero, "=", sp.S.Zero))(
+                    self.setting.unfolded(expression)
+                )
+            )
             if all(abs(float(x)) < 1e300 for x in (found if found.is_Matrix else [found])):
                 return found
         return None

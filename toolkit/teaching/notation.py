@@ -13,6 +13,7 @@ import sympy as sp
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.claim import Claim
+from etaproof.derivations.prover.reading import with_sizes_as_numbers
 from etaproof.readers.code.symbol_names import is_unknown_command, is_word, normal_name
 from etaproof.teaching.operations import (
     IDENTITY,
@@ -129,7 +130,9 @@ class Notation:
     def claim(self, lhs: Expression, relation: Any, rhs: Expression) -> Claim:
         lhs, rhs = alike(lhs, rhs)
         spd, symmetric, invertible = map(tuple, self.kinds.values())
-        return Claim(lhs, rhs, relation, spd, symmetric, invertible, tuple(self.given))
+        return with_sizes_as_numbers(
+            Claim(lhs, rhs, relation, spd, symmetric, invertible, tuple(self.given))
+        )
 
     def line(self, text: str) -> Line:
         parts = parsed(text).children

@@ -11,8 +11,8 @@ import sympy as sp
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.refuter import Point, counterexample_at
-from etaproof.derivations.prover.sampling import Sampler
+from etaproof.derivations.prover.refutation.refuter import Point, counterexample_at
+from etaproof.derivations.prover.refutation.sampling import Sampler
 from etaproof.teaching.submissions import Assertion
 lazy from etaproof.conformance.faults.catalogue import faults_named
 

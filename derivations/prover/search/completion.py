@@ -6,7 +6,7 @@ goal rewrites to nothing. It need not end, so the caller bounds the work.
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -14,10 +14,10 @@ import sympy as sp
 from sympy.polys.fields import sfield
 
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.kernel import Certificate, Flip, Line, Multiple
-from etaproof.derivations.prover.polynomial import Word
-from etaproof.derivations.prover.scalar_algebra import vanishes
-from etaproof.derivations.prover.translation import Translation
+from etaproof.derivations.prover.kernel.matrices import Certificate, Flip, Line, Multiple
+from etaproof.derivations.prover.kernel.polynomial import Alphabet, Polynomial, Word
+from etaproof.derivations.prover.kernel.scalar_algebra import vanishes
+from etaproof.derivations.prover.kernel.translation import Translation
 
 type Terms = dict[Word, Any]
 type Recipe = list[tuple[Any, Word, int, Word]]
@@ -26,28 +26,30 @@ type Recipe = list[tuple[Any, Word, int, Word]]
 
 def find_certificate(claim: Claim, most_rules: int) -> Certificate | None:
     """A certificate for the claim, if one turns up before `most_rules` rules have been made."""
-    return _Completion(claim).run(most_rules)
+    translation = Translation(claim)
+    goal = translation.goal()
+    completion = Completion(translation.all_relations(), translation.alphabet, [goal])
+    return completion.run(completion.terms_of(goal), most_rules)
 
 
-def _order(word: Word) -> tuple[int, Word]:
+def word_order(word: Word) -> tuple[int, Word]:
     return len(word), word
 
 
-class _Completion:
-    def __init__(self, claim: Claim) -> None:
-        translation = Translation(claim)
-        polynomials = [translation.goal(), *translation.relations]
-        self.alphabet = translation.alphabet
+class Completion:
+    def __init__(
+        self, relations: Sequence[Polynomial], alphabet: Alphabet, others: Sequence[Polynomial] = ()
+    ) -> None:
+        """The coefficients of `others` are in its field too."""
+        polynomials, self.alphabet = [*others, *relations], alphabet
         coefficients = list({c: None for p in polynomials for c in p.terms.values()})
         if all(c.is_Rational for c in coefficients):
             self.field, values = sp.QQ, [sp.QQ.from_sympy(c) for c in coefficients]
         else:
             field, values = sfield(coefficients)
             self.field = field.to_domain()
-        value = dict(zip(coefficients, values, strict=True))
-        self.goal, *self.zeros = (
-            {word: value[c] for word, c in p.terms.items() if value[c]} for p in polynomials
-        )
+        self._values = dict(zip(coefficients, values, strict=True))
+        self.zeros = list(map(self.terms_of, relations))
         self.first_line = len(self.zeros)
         self.lines: list[Flip | Recipe] = []
         self.rules: dict[Word, int] = {}
@@ -57,20 +59,23 @@ class _Completion:
         for source in range(len(self.zeros)):
             self._schedule(0, [(self.field.one, (), source, ())])
 
-    def run(self, most_rules: int) -> Certificate | None:
-        remainder, taken = dict(self.goal), list[tuple[Any, Word, int, Word]]()
+    def terms_of(self, polynomial: Polynomial) -> Terms:
+        values = self._values
+        return {word: values[c] for word, c in polynomial.terms.items() if values[c]}
+
+    def run(self, goal: Terms, most_rules: int) -> Certificate | None:
+        remainder, taken = dict(goal), list[tuple[Any, Word, int, Word]]()
         for _ in range(most_rules):
-            taken += self._reduce(remainder)
+            taken += self.reduce(remainder)
             if not remainder:
                 break
             self._add_flips(remainder)
-            if not self._add_rule():
+            if not self.add_rule():
                 break
         # Roots and the like are independent symbols to the field, but not to the kernel.
         if all(vanishes(self.field.to_sympy(c)) for c in remainder.values()):
-            return self._certificate(
-                [(-c, left, source, right) for c, left, source, right in taken]
-            )
+            last = [(-c, left, source, right) for c, left, source, right in taken]
+            return self.certificate([last]) if last else ()
         return None
 
     def _schedule(self, length: int, recipe: Recipe) -> None:
@@ -81,39 +86,39 @@ class _Completion:
         self.zeros.append(terms)
         return len(self.zeros) - 1
 
-    def _add(self, terms: Terms, factor: Any, left: Word, source: int, right: Word) -> None:
+    def add(self, terms: Terms, factor: Any, left: Word, source: int, right: Word) -> None:
         for word, coefficient in self.zeros[source].items():
             key = left + word + right
             terms[key] = terms.get(key, self.field.zero) + factor * coefficient
             if not terms[key]:
                 del terms[key]
 
-    def _reduce(self, terms: Terms) -> Recipe:
+    def reduce(self, terms: Terms) -> Recipe:
         """Rewrite `terms` in place as far as the rules go, and return what was added to them."""
         added: Recipe = []
         settled: set[Word] = set()
         while waiting := terms.keys() - settled:
-            word = max(waiting, key=_order)
+            word = max(waiting, key=word_order)
             for start, end in _spans(word):
                 if (source := self.rules.get(word[start:end])) is not None:
                     factor = -terms[word] / self.zeros[source][word[start:end]]
                     added.append((factor, word[:start], source, word[end:]))
-                    self._add(terms, *added[-1])
+                    self.add(terms, *added[-1])
                     break
             else:
                 settled.add(word)
         return added
 
-    def _add_rule(self) -> bool:
+    def add_rule(self) -> bool:
         """Work through the queue until something new is learnt."""
         while self.queue:
             recipe = heapq.heappop(self.queue)[2]
             terms: Terms = {}
             for multiple in recipe:
-                self._add(terms, *multiple)
-            recipe = recipe + self._reduce(terms)
+                self.add(terms, *multiple)
+            recipe = recipe + self.reduce(terms)
             # A zero that leads with the empty word says I = 0: the sides are defined nowhere.
-            if lead := max(terms, key=_order, default=()):
+            if lead := max(terms, key=word_order, default=()):
                 self._install(lead, self._record(recipe, terms))
                 self._add_flips(terms)
                 return True
@@ -151,12 +156,10 @@ class _Completion:
                         source = self._record(Flip(part), {part: one, mirror: -one})
                         self._schedule(len(part), [(one, (), source, ())])
 
-    def _certificate(self, last: Recipe) -> Certificate:
-        """The lines that `last` rests on, renumbered."""
-        if not last:
-            return ()
-        lines = dict(enumerate([*self.lines, last], start=self.first_line))
-        needed = {max(lines)}
+    def certificate(self, last: Sequence[Recipe]) -> Certificate:
+        """The lines that those rest on, renumbered, and then those."""
+        lines = dict(enumerate([*self.lines, *last], start=self.first_line))
+        needed = set(list(lines)[len(self.lines) :])
         for number, line in reversed(lines.items()):
             if number in needed and not isinstance(line, Flip):
                 needed.update(source for _, _, source, _ in line)

@@ -10,9 +10,11 @@ from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.exact import Exactly
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import is_certainly_nonzero, is_certainly_real, sign_of
+from etaproof.derivations.operators import OPERATORS
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.conditions import Condition
-from etaproof.derivations.prover.scalar_algebra import vanishes, without_calculus
+from etaproof.derivations.prover.kernel.conditions import Condition
+from etaproof.derivations.prover.kernel.scalar_algebra import vanishes
+from etaproof.derivations.prover.kernel.working_out import Working
 
 type Point = Mapping[Expression, Expression]
 
@@ -47,22 +49,27 @@ def counterexample_at(
     """
     functions = {f: body for f, body in point.items() if isinstance(f, UndefinedFunction)}
     exactly = Exactly({s: value for s, value in point.items() if s not in functions})
+    # Sums and blocks are written out at the point, so that their rules are not relied on.
+    working = Working(claim, keep=(sp.Sum, sp.BlockMatrix))
 
     def value_of(expression: Expression) -> Expression:
         for function, body in functions.items():
             expression = expression.replace(function, body)
-        return exactly.expression(without_calculus(expression))
+        return exactly.expression(working(expression) if expression.has(*OPERATORS) else expression)
 
     _require_assumptions(claim, point)
     for left, right in claim.given:
         if not all(map(vanishes, _entries(value_of(left) - value_of(right)))):
             raise Undefined("a given equation does not hold")
-    for condition in conditions:
+    for larger, relation, smaller in claim.ordered:
+        if _is_above(value_of(larger), value_of(smaller), relation == ">") is not True:
+            raise Undefined("a given inequality does not hold")
+    lhs, rhs = value_of(claim.lhs), value_of(claim.rhs)
+    for condition in (*conditions, *working.conditions):
         value = value_of(condition.expression)
         size = value.det() if condition.must_be == "invertible" else value
         if condition.must_be != "finite" and not is_certainly_nonzero(size):
             raise Undefined(f"the condition that {condition} is not met")
-    lhs, rhs = value_of(claim.lhs), value_of(claim.rhs)
     return Counterexample(dict(point), lhs, rhs) if _fails(claim, lhs, rhs) else None
 
 
@@ -70,6 +77,7 @@ def _require_assumptions(claim: Claim, point: Point) -> None:
     for symbol, value in point.items():
         met = (
             (not isinstance(symbol, sp.Symbol) or sp.check_assumptions(value, against=symbol))
+            and (not isinstance(symbol, UndefinedFunction) or _is_as_assumed(symbol, value))
             and (symbol not in claim.spd + claim.symmetric or value.is_symmetric())
             and (symbol not in claim.spd or _is_definite(value))
             and (symbol not in claim.invertible or value.det() != 0)
@@ -78,19 +86,33 @@ def _require_assumptions(claim: Claim, point: Point) -> None:
             raise Undefined(f"{symbol} = {plain(value)} breaks an assumption")
 
 
+def _is_as_assumed(function: Expression, body: Expression) -> bool:
+    """At every real point."""
+    point = [sp.Dummy(real=True) for _ in body.variables]
+    return bool(sp.check_assumptions(body(*point), against=function(*point)))
+
+
 def _fails(claim: Claim, lhs: Expression, rhs: Expression) -> bool:
     if claim.relation == "=":
         return any(map(is_certainly_nonzero, _entries(lhs - rhs)))
-    excess, strict = rhs - lhs if "<" in claim.relation else lhs - rhs, "=" not in claim.relation
+    larger, smaller = (rhs, lhs) if "<" in claim.relation else (lhs, rhs)
+    return _is_above(larger, smaller, claim.is_strict) is False
+
+
+def _is_above(larger: Expression, smaller: Expression, strictly: bool) -> bool | None:
+    """None where that is not certain."""
+    excess = larger - smaller
     if isinstance(excess, sp.MatrixBase):
         if not all(entry.is_Rational for entry in excess):
+            return None
+        if not excess.is_symmetric():
             return False
-        above = _is_definite(excess) if strict else excess.is_positive_semidefinite
-        return not (excess.is_symmetric() and above)
-    if not (is_certainly_real(lhs) and is_certainly_real(rhs)):
+        return _is_definite(excess) if strictly else bool(excess.is_positive_semidefinite)
+    if not (is_certainly_real(larger) and is_certainly_real(smaller)):
         raise Undefined("complex numbers are not ordered")
-    sign = sign_of(excess)
-    return strict and vanishes(excess) if not sign else sign < 0
+    if sign := sign_of(excess):
+        return sign > 0
+    return not strictly if vanishes(excess) else None
 
 
 def _is_definite(matrix: Expression) -> bool:

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
-from etaproof.derivations.prover.scalar_algebra import vanishes
+from etaproof.derivations.prover.kernel.building import Shape
+from etaproof.derivations.prover.kernel.scalar_algebra import vanishes
 
 type Word = tuple[int, ...]
 """A product of letters, by their numbers. The empty word is an identity matrix."""
-
-type Shape = tuple[Expression, Expression]
 
 
 class ShapeMismatch(Exception):

@@ -8,33 +8,39 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.polynomial import Alphabet, Polynomial
+from etaproof.derivations.prover.kernel.polynomial import Alphabet, Polynomial
 
 ONE = sp.S.One
 _ENTRY_OF_1X1 = (sp.Trace, sp.Determinant, MatrixElement)
 
 
 class Translation:
-    """Every polynomial in `relations` is zero wherever the claim's sides are defined."""
+    """Each relation is zero wherever all that has been translated is defined."""
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
         self.alphabet = Alphabet()
         self.relations: list[Polynomial] = []
+        self.meanings: list[Expression] = []
+        """Of each letter."""
+        self.multiples: dict[int, tuple[Polynomial, int]] = {}
+        """The letters that are I times a power of a 1×1 polynomial."""
         self._letters: dict[Expression, Polynomial] = {}
         self._inverses: list[tuple[Polynomial, Polynomial]] = []
-        self._multiples: list[tuple[Polynomial, dict[Expression, Polynomial]]] = []
+        self._scalars: list[tuple[Polynomial, Expression, dict[Expression, Polynomial]]] = []
 
     def goal(self) -> Polynomial:
-        """lhs − rhs. The relations are complete once this has been called."""
-        goal = self.of(self.claim.lhs) - self.of(self.claim.rhs)
+        return self.of(self.claim.lhs) - self.of(self.claim.rhs)
+
+    def all_relations(self) -> list[Polynomial]:
+        """Those of what has been translated so far, and those that are given."""
         for left, right in self.claim.given:
             self._relate(self.of(left) - self.of(right))
         if self.claim.given:  # an equation can be cancelled by an inverse that nobody wrote
             for symbol in self.claim.spd + self.claim.invertible:
-                self._inverse(self.of(symbol))
+                self._inverse(symbol)
         self._let_multiples_commute()
-        return goal
+        return list(self.relations)
 
     def of(self, node: Expression) -> Polynomial:
         """The polynomial of a matrix expression. A scalar counts as a 1×1 matrix."""
@@ -62,7 +68,7 @@ class Translation:
     def _scalar(self, node: Expression) -> Polynomial:
         if not node.is_commutative:
             raise OutOfScope(f"{node} cannot be a coefficient of matrices")
-        if not node.has(sp.MatrixSymbol):
+        if not any(own.args[0].shape == (1, 1) for own in node.atoms(*_ENTRY_OF_1X1)):
             return Polynomial.identity(ONE).scaled(node)
         if isinstance(node, _ENTRY_OF_1X1) and node.args[0].shape == (1, 1):
             return self.of(node.args[0])
@@ -83,9 +89,10 @@ class Translation:
             if all(factor.rows == factor.cols for factor in factors):
                 inverses = [self._inverse_of(factor) for factor in reversed(factors)]
                 return self._times(1 / scalar, reduce(operator.mul, inverses))
-        return self._inverse(self.of(node))
+        return self._inverse(node)
 
-    def _inverse(self, matrix: Polynomial) -> Polynomial:
+    def _inverse(self, node: Expression) -> Polynomial:
+        matrix = self.of(node)
         transposed = self.alphabet.transposed(matrix)
         for known, inverse in self._inverses:
             if known.equals(matrix):
@@ -93,7 +100,10 @@ class Translation:
             if known.equals(transposed):
                 return self.alphabet.transposed(inverse)
         symmetric = matrix.shape == (1, 1) or matrix.equals(transposed)
-        inverse = self.alphabet.new_letter(matrix.shape, symmetric=symmetric)
+        if matrix.shape == (1, 1):
+            self.multiples[len(self.meanings)] = matrix, -1
+        meaning = sp.Inverse(node) if node.is_Matrix else sp.MatMul(1 / node, sp.Identity(1))
+        inverse = self._new_letter(meaning, symmetric=symmetric)
         self._inverses.append((matrix, inverse))
         for product in (matrix * inverse, inverse * matrix):
             self._relate(product - Polynomial.identity(matrix.shape[0]))
@@ -101,8 +111,12 @@ class Translation:
 
     def _letter(self, node: Expression, *, symmetric: bool) -> Polynomial:
         if node not in self._letters:
-            self._letters[node] = self.alphabet.new_letter(node.shape, symmetric=symmetric)
+            self._letters[node] = self._new_letter(node, symmetric=symmetric)
         return self._letters[node]
+
+    def _new_letter(self, meaning: Expression, *, symmetric: bool) -> Polynomial:
+        self.meanings += [meaning] if symmetric else [meaning, sp.Transpose(meaning)]
+        return self.alphabet.new_letter(meaning.shape, symmetric=symmetric)
 
     def _ones(self, size: Expression) -> Polynomial:
         if size == 1:
@@ -115,29 +129,30 @@ class Translation:
 
     def _times(self, scalar: Expression, matrix: Polynomial) -> Polynomial:
         """A scalar that is made of 1×1 products becomes a letter for that multiple of I."""
-        plain, mixed = scalar.as_independent(sp.MatrixSymbol, as_Add=False)
+        plain, mixed = scalar.as_independent(*_ENTRY_OF_1X1, as_Add=False)
         value, matrix = self.of(mixed), matrix.scaled(plain)
         if set(value.terms) <= {()}:
             return matrix.scaled(value.terms.get((), sp.S.Zero))
         rows, columns = matrix.shape
         if rows == 1 or columns == 1:
             return value * matrix if rows == 1 else matrix * value
-        by_size = next((sizes for known, sizes in self._multiples if known.equals(value)), None)
-        if by_size is None:
-            by_size = {ONE: value}
-            self._multiples.append((value, by_size))
-        return self._multiple(by_size, rows) * matrix
+        number = next((k for k, own in enumerate(self._scalars) if own[0].equals(value)), -1)
+        if number < 0:
+            self._scalars.append((value, mixed, {ONE: value}))
+        return self._multiple(number, rows) * matrix
 
-    def _multiple(self, by_size: dict[Expression, Polynomial], size: Expression) -> Polynomial:
+    def _multiple(self, number: int, size: Expression) -> Polynomial:
+        value, scalar, by_size = self._scalars[number]
         if size not in by_size:
-            by_size[size] = self.alphabet.new_letter((size, size), symmetric=True)
+            self.multiples[len(self.meanings)] = value, 1
+            by_size[size] = self._new_letter(sp.MatMul(scalar, sp.Identity(size)), symmetric=True)
         return by_size[size]
 
     def _let_multiples_commute(self) -> None:
-        for _, by_size in self._multiples:
+        for scalar in range(len(self._scalars)):
             for number, (rows, columns) in list(enumerate(self.alphabet.shapes)):
                 letter = self.alphabet.product((number,))
-                left, right = self._multiple(by_size, rows), self._multiple(by_size, columns)
+                left, right = self._multiple(scalar, rows), self._multiple(scalar, columns)
                 self._relate(left * letter - letter * right)
 
     def _relate(self, zero: Polynomial) -> None:

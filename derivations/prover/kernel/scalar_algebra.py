@@ -1,7 +1,7 @@
 """Trusted: deciding that a scalar expression is zero, or has a sign.
 
 Only rewrites that keep the value wherever it is defined are used: SymPy's automatic evaluation,
-`together`, `expand`, `cancel`, `factor` and `diff`. `simplify`, `limit`, `ask` and `refine` are
+`together`, `expand`, `cancel` and `factor`. `simplify`, `limit`, `ask` and `refine` are
 not. False always means "not shown".
 """
 
@@ -13,12 +13,11 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
-from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import sign_of
 
 _WAVES = (TrigonometricFunction, HyperbolicFunction)
-_ELEMENTARY = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, *_WAVES)
-_MOST_DERIVATIVES = 8
+ELEMENTARY = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, *_WAVES)
 
 
 def vanishes(expression: Expression) -> bool:
@@ -62,6 +61,8 @@ def _signed(node: Expression) -> Expression:
     """With each irrational number replaced by a symbol that has its sign, as intervals show it."""
     if node.is_Atom or isinstance(node, sp.MatrixExpr) or not isinstance(node, sp.Expr):
         return node
+    if isinstance(node, AppliedUndef):
+        return node
     if node.is_number:
         return sp.Dummy(
             **{1: {"positive": True}, -1: {"negative": True}}.get(sign_of(node) or 0, {})
@@ -71,72 +72,8 @@ def _signed(node: Expression) -> Expression:
         return node.func(_signed(node.func(*numbers)), *map(_signed, others))
     return (
         node.func(*map(_signed, node.args))
-        if isinstance(node, (*_ELEMENTARY, sp.Abs))
+        if isinstance(node, (*ELEMENTARY, sp.Abs))
         else sp.Dummy()
-    )
-
-
-def without_calculus(expression: Expression) -> Expression:
-    """Carry out derivatives, substitutions and limits, innermost first."""
-    if not expression.has(sp.Derivative, sp.Subs, sp.Limit):
-        return expression
-    if isinstance(expression, sp.Derivative):
-        inner = without_calculus(expression.expr)
-        if not _is_smooth(inner) or not all(
-            v.is_Symbol and count.is_Integer for v, count in expression.variable_count
-        ):
-            raise OutOfScope("only elementary functions are differentiated")
-        return sp.diff(inner, *expression.variable_count)
-    if isinstance(expression, sp.Subs):
-        inner = without_calculus(expression.expr)
-        return _substituted(inner, dict(zip(expression.variables, expression.point, strict=True)))
-    if isinstance(expression, sp.Limit):
-        inner, variable, point, _ = expression.args
-        return _limit(without_calculus(inner), variable, point)
-    return expression.func(*map(without_calculus, expression.args))
-
-
-def _substituted(expression: Expression, values: dict[Expression, Expression]) -> Expression:
-    for symbol, value in values.items():
-        if not _is_smooth(expression) or not sp.check_assumptions(value, against=symbol):
-            raise OutOfScope(f"{value} cannot safely be put in the place of {symbol}")
-    return expression.xreplace(values)
-
-
-def _limit(expression: Expression, variable: Expression, point: Expression) -> Expression:
-    """L'Hôpital's rule, for a quotient of sums of polynomials times exponentials of polynomials."""
-    step = sp.Dummy("h")
-    if point.has(variable) or (point.is_infinite and point not in (sp.oo, -sp.oo)):
-        raise OutOfScope(f"no limit is taken at {point}")
-    near = sp.sign(point) / step if point.is_infinite else point + step
-    parts = sp.together(expression.xreplace({variable: near})).as_numer_denom()
-    if _is_smooth(expression) and all(_is_entire(part, step) for part in parts):
-        for _ in range(_MOST_DERIVATIVES):
-            top, bottom = (part.xreplace({step: sp.S.Zero}) for part in parts)
-            if is_nonzero(bottom):
-                return top / bottom
-            if not (vanishes(top) and vanishes(bottom)):
-                break
-            parts = tuple(sp.diff(part, step) for part in parts)
-    raise OutOfScope(f"the limit as {variable} → {point} is beyond L'Hôpital's rule")
-
-
-def _is_entire(expression: Expression, variable: Expression) -> bool:
-    if expression == variable or not expression.has(variable):
-        return True
-    if expression.is_Pow and not (expression.exp.is_Integer and expression.exp > 0):
-        return False
-    return isinstance(expression, (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.sin, sp.cos)) and all(
-        _is_entire(argument, variable) for argument in expression.args
-    )
-
-
-def _is_smooth(expression: Expression) -> bool:
-    is_root = expression.is_Pow and not expression.exp.is_Integer
-    if (is_root or isinstance(expression, sp.log)) and expression.args[0].has(sp.I):
-        return False  # it may cross a branch cut
-    return bool(expression.is_Atom) or (
-        isinstance(expression, (*_ELEMENTARY, sp.erf)) and all(map(_is_smooth, expression.args))
     )
 
 
@@ -152,7 +89,7 @@ def _canonical(node: Expression, unknowns: dict[Expression, Expression]) -> Expr
     """Give equal arguments one spelling, and hide whatever is not elementary behind a symbol."""
     if node.is_Atom:
         return node
-    if not isinstance(node, (*_ELEMENTARY, sp.Abs, sp.erf, AppliedUndef)):
+    if not isinstance(node, (*ELEMENTARY, sp.Abs, sp.erf, AppliedUndef)):
         return unknowns.setdefault(node, sp.Dummy())
     arguments = [_canonical(argument, unknowns) for argument in node.args]
     if node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer):

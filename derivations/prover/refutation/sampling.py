@@ -2,14 +2,16 @@
 
 import random
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, product
 
 import sympy as sp
-from sympy.core.function import AppliedUndef
+from sympy.core.function import AppliedUndef, UndefinedFunction
 
 from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.refuter import Point
+from etaproof.derivations.prover.refutation.given import meeting_what_is_given
+from etaproof.derivations.prover.refutation.refuter import Point
 
 # Some identities hold for all 2×2 matrices and fail at 3×3, and so on upwards.
 _LARGEST_SIZE = 6
@@ -29,14 +31,14 @@ class Sampler:
         self.scalars = _sorted(everything.free_symbols - {*self.sizes, *self.matrices})
         self.functions = {call.func: len(call.args) for call in everything.atoms(AppliedUndef)}
         for symbol in [*self.scalars, *self.functions]:
-            if not isinstance(symbol, sp.Symbol) and getattr(symbol, "_kwargs", True):
+            if not isinstance(symbol, (sp.Symbol, UndefinedFunction)):
                 raise OutOfScope(f"no example values can be made for {symbol}")
 
     def generic(self) -> Iterator[Point]:
         """Points with no size of 1, at which a false claim most likely fails."""
         sizes = list(islice(self._sizes(range(2, 5)), 27))
         sizes.sort(key=lambda choice: -len(set(choice.values())))
-        for spread in (0, 7, 1) if self.claim.given else (7, 30, 1, 0):
+        for spread in (7, 0, 1) if self.claim.given else (7, 30, 1, 0):
             for choice in sizes:
                 yield self._point(choice, spread)
 
@@ -80,10 +82,18 @@ class Sampler:
         for symbol in self.scalars:
             point[symbol] = self._scalar(symbol, spread)
         for function, count in sorted(self.functions.items(), key=str):
-            variables = sp.symbols(f"x:{count}")
-            body = sp.Add(*(self.random.randint(1, 3) * v**2 + v for v in variables))
-            point[function] = sp.Lambda(variables, body + self.random.randint(0, spread))
-        return point
+            point[function] = self._function(function, count, spread)
+        return meeting_what_is_given(self.claim, point)
+
+    def _function(self, function: Expression, count: int, spread: int) -> Expression:
+        variables = sp.symbols(f"x:{count}")
+        draw = partial(self.random.randint, 1, 3)
+        slope = sp.Add(*(draw() * v for v in variables))
+        value = function(*(sp.Dummy(real=True) for _ in variables))
+        body = (slope + 1) ** 4 + draw() * slope**2 + 1 + self.random.randint(0, spread)
+        if value.is_nonpositive or value.is_nonnegative:
+            return sp.Lambda(variables, body if value.is_nonnegative else -body)
+        return sp.Lambda(variables, body + sp.Mul(*variables) ** 3 - draw() * slope - 4)
 
     def _matrix(self, symbol: Expression, rows: int, columns: int, spread: int) -> Expression:
         if spread == 0:

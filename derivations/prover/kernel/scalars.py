@@ -1,0 +1,63 @@
+"""Trusted: equations and inequalities of scalars."""
+
+from collections.abc import Sequence
+
+import sympy as sp
+
+from etaproof.derivations.expressions import Expression
+from etaproof.derivations.prover.claim import Claim
+from etaproof.derivations.prover.kernel.conditions import Definiteness
+from etaproof.derivations.prover.kernel.scalar_algebra import is_positive, is_real, vanishes
+from etaproof.derivations.prover.kernel.theorem import (
+    Rejected,
+    Theorem,
+    established,
+    require_same_assumptions,
+)
+
+
+def by_scalar_algebra(claim: Claim) -> Theorem:
+    """An equation or inequality of scalars, or an equation of matrices written out in full."""
+    larger, smaller = claim.larger_and_smaller
+    if not (isinstance(larger, sp.MatrixBase) and isinstance(smaller, sp.MatrixBase)):
+        return by_combination(claim, ())
+    if claim.relation != "=" or not all(map(vanishes, larger - smaller)):
+        raise Rejected("algebra on the entries does not show it")
+    return established(claim, used=(larger, smaller))
+
+
+def by_combination(claim: Claim, parts: Sequence[tuple[Expression, Theorem]]) -> Theorem:
+    """The claim is a sum of multiples of theorems, and of what algebra shows.
+
+    An inequality can be added only to an inequality, with a multiplier that is not negative.
+    """
+    theorems = [theorem for _, theorem in parts]
+    require_same_assumptions(claim, theorems)
+    if any(own.lhs.is_Matrix or own.rhs.is_Matrix for own in (claim, *(t.claim for t in theorems))):
+        raise Rejected("the rule is for scalars")
+    signed = Definiteness(claim).with_signs
+    larger, smaller = claim.larger_and_smaller
+    rest, is_strict = larger - smaller, claim.is_strict
+    for multiplier, theorem in parts:
+        own = theorem.claim
+        if own.relation != "=":
+            if claim.relation == "=" or not is_positive(signed(multiplier), strictly=False):
+                raise Rejected("an inequality cannot be added so")
+            is_strict &= not (own.is_strict and is_positive(signed(multiplier)))
+        rest -= multiplier * (own.larger_and_smaller[0] - own.larger_and_smaller[1])
+    if claim.relation == "=":
+        shown = vanishes(signed(rest))
+    else:
+        shown = is_positive(signed(rest), strictly=is_strict)
+        shown = shown or (not is_strict and vanishes(signed(rest)))
+        shown = shown and (is_real(signed(smaller)) or is_real(signed(larger)))
+    if not shown:
+        raise Rejected("algebra on the scalars does not show it")
+    return established(claim, theorems, [larger, smaller, *(own for own, _ in parts)])
+
+
+def tangent_of_exp(setting: Claim, x: Expression) -> Theorem:
+    """exp x ≥ 1 + x, for a real x."""
+    if x.is_Matrix or not is_real(Definiteness(setting).with_signs(x)):
+        raise Rejected(f"{x} is not shown to be real")
+    return established(setting.about(sp.exp(x), 1 + x, ">="), used=[x])

@@ -1,0 +1,1 @@
+"""Counterexamples: `sampling` proposes exact points, and `refuter` judges them."""

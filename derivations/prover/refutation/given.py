@@ -1,0 +1,95 @@
+"""Untrusted: moving a point to where a claim's given equations and inequalities hold."""
+
+from contextlib import suppress
+from itertools import product
+
+import sympy as sp
+
+from etaproof.derivations.evaluation import Undefined
+from etaproof.derivations.exact import Exactly
+from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.prover.claim import Claim
+from etaproof.derivations.prover.kernel.bounds import limits_of
+from etaproof.derivations.prover.kernel.building import difference
+from etaproof.derivations.prover.refutation.refuter import Point
+
+type Values = dict[Expression, Expression]
+
+
+def meeting_what_is_given(claim: Claim, drawn: Point) -> Point:
+    """Each moves one symbol if it can. An equation moves none that an earlier one has in it."""
+    point, settled = dict(drawn), set[Expression]()
+    with suppress(Undefined, OutOfScope):
+        for symbol in (own for own in drawn if isinstance(own, sp.Symbol) and claim.ordered):
+            _between_bounds(claim, symbol, point)
+        for larger, _, smaller in claim.ordered:
+            if larger.is_Matrix:
+                _above(larger, smaller, point)
+        for left, right in claim.given:
+            gap = difference(left, right)
+            free = sorted(gap.free_symbols - settled, key=sp.default_sort_key)
+            free.sort(key=lambda own: own in claim.spd + claim.symmetric)
+            any(_solve(gap, symbol, point) for symbol in free if _is_linear(gap, symbol))
+            settled |= gap.free_symbols
+    return point
+
+
+def _value(node: Expression, point: Values) -> Expression:
+    values = {k: v for k, v in point.items() if isinstance(k, (sp.Symbol, sp.MatrixSymbol))}
+    return Exactly(values).expression(node)
+
+
+def _between_bounds(claim: Claim, symbol: Expression, point: Values) -> None:
+    low, high = (bound and _value(bound.value, point) for bound in limits_of(claim, symbol))
+    now = point[symbol]
+    if not all(own is None or own.is_Rational for own in (low, high, now)):
+        return
+    if (low is not None and now <= low) or (high is not None and now >= high):
+        size = abs(now) + 1
+        if low is None or high is None:
+            point[symbol] = high - size if low is None else low + size
+        else:
+            point[symbol] = low + (high - low) / (1 + size)
+
+
+def _above(larger: Expression, smaller: Expression, point: Values) -> None:
+    """A symbol on either side becomes the other side, moved by a positive definite matrix."""
+    for symbol, other, sign in ((larger, smaller, 1), (smaller, larger, -1)):
+        if isinstance(symbol, sp.MatrixSymbol) and not other.has(symbol):
+            gap = point[symbol] * point[symbol].T + sp.eye(point[symbol].rows)
+            point[symbol] = _value(other, point) + (gap if sign > 0 else -gap / (9 * gap.trace()))
+            return
+
+
+def _is_linear(node: Expression, symbol: Expression) -> bool:
+    if node == symbol or not node.has(symbol):
+        return True
+    if isinstance(node, sp.Mul) and sum(part.has(symbol) for part in node.args) > 1:
+        return False
+    is_plain = isinstance(node, (sp.Add, sp.Mul, sp.Transpose, sp.Trace))
+    return is_plain and all(_is_linear(part, symbol) for part in node.args)
+
+
+def _solve(gap: Expression, symbol: Expression, point: Values) -> bool:
+    """By a change to the drawn value, so that what the equation leaves free stays as drawn."""
+
+    def entries(value: Expression) -> Expression:
+        found = _value(gap, point | {symbol: value})
+        return sp.Matrix(list(found) if found.is_Matrix else [found])
+
+    now, steps = point[symbol], [sp.S.One]
+    if symbol.is_Matrix:
+        places = product(range(now.rows), range(now.cols))
+        steps = [sp.ImmutableSparseMatrix(*now.shape, {at: 1}).as_explicit() for at in places]
+    if (start := entries(now)).is_zero_matrix:
+        return True
+    system = sp.Matrix.hstack(*(entries(now + step) - start for step in steps), -start)
+    if not all(entry.is_Rational for entry in system):
+        return False
+    reduced, pivots = system.rref()
+    if len(steps) in pivots:
+        return False
+    for row, column in enumerate(pivots):
+        now += reduced[row, -1] * steps[column]
+    point[symbol] = now
+    return True

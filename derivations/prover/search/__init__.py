@@ -1,0 +1,1 @@
+"""Untrusted: finding which rules of the kernel prove a claim."""

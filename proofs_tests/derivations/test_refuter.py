@@ -8,9 +8,11 @@ from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover import verdicts
 from etaproof.derivations.prover.claim import Claim
+from etaproof.derivations.prover.kernel import theorem
 from etaproof.derivations.prover.kernel.conditions import Condition
 from etaproof.derivations.prover.kernel.scalars import by_scalar_algebra
 from etaproof.derivations.prover.refutation.refuter import Counterexample, counterexample_at
+from etaproof.derivations.prover.search import strategy
 from etaproof.derivations.prover.search.completion import find_certificate
 from etaproof.derivations.time_limit import OutOfTime
 
@@ -137,8 +139,8 @@ def test_a_claim_that_fails_where_a_certificate_divides_by_zero_is_refuted():
 
 def test_conditions_that_no_example_meets_prove_nothing(monkeypatch):
     never = (Condition(sp.sin(a) ** 2 + sp.cos(a) ** 2 - 1, "non-zero"),)
-    monkeypatch.setattr(kernel, "remaining_conditions", lambda *_: never)
-    monkeypatch.setattr(verdicts, "remaining_conditions", lambda *_: never)
+    monkeypatch.setattr(theorem, "conditions_of", lambda *_: never)
+    monkeypatch.setattr(verdicts, "conditions_of", lambda *_: never)
     proof = prove(a, a)
     assert proof.verdict == "undecided"
     assert "no example was found" in proof.reason
@@ -167,7 +169,7 @@ def test_a_proof_that_needs_many_rules_is_found(monkeypatch):
     def only_when_long(claim, most_rules):
         return find_certificate(claim, most_rules) if most_rules > verdicts._FEW_RULES else None
 
-    monkeypatch.setattr(verdicts, "find_certificate", only_when_long)
+    monkeypatch.setattr(strategy, "find_certificate", only_when_long)
     assert prove((A.I + B.I).I * B.I, A * (A + B).I, spd=[A, B])
 
 

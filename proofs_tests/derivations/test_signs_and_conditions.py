@@ -5,14 +5,14 @@ import sympy as sp
 
 from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.kernel.conditions import Definiteness, Sign, remaining_conditions
+from etaproof.derivations.prover.kernel.conditions import Definiteness, Sign
 from etaproof.derivations.prover.kernel.scalar_algebra import (
     is_nonzero,
     is_positive,
     is_real,
     vanishes,
-    without_calculus,
 )
+from etaproof.derivations.prover.kernel.working_out import Working, conditions_of
 
 n, m = sp.symbols("n m", positive=True, integer=True)
 P, R, A, G = (sp.MatrixSymbol(name, n, n) for name in "PRAG")
@@ -74,7 +74,7 @@ def test_a_matrix_has_the_sign_that_its_construction_ensures(sign, matrix):
     ids=str,
 )
 def test_the_conditions_are_what_being_defined_needs(expression, conditions):
-    assert sorted(map(str, remaining_conditions(SETTING, [expression]))) == conditions
+    assert sorted(map(str, conditions_of(SETTING, [expression]))) == conditions
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_a_scalar_has_the_properties_that_hold_everywhere(expression, shown):
     ids=str,
 )
 def test_calculus_gives_the_textbook_value(expression, value):
-    assert sp.expand(without_calculus(expression) - value) == 0
+    assert sp.expand(Working(SETTING)(expression) - value) == 0
 
 
 @pytest.mark.parametrize(
@@ -231,4 +231,4 @@ def test_calculus_gives_the_textbook_value(expression, value):
 )
 def test_calculus_declines_where_its_rules_may_not_hold(expression):
     with pytest.raises(OutOfScope):
-        without_calculus(expression)
+        Working(SETTING)(expression)

@@ -116,6 +116,8 @@ class Definiteness:
         if isinstance(atom, sp.Trace) and isinstance(matrix, sp.MatMul):
             scalar, factors = matrix.as_coeff_matrices()  # tr(PQ) = tr(P^½ Q P^½)
             sign = max(sign, min(self._scalar_sign(scalar), self._sign_of_halves(factors)))
+        if sign and isinstance(atom, sp.Determinant) and not self.needed_to_invert(matrix):
+            sign = Sign.DEFINITE
         if sign:
             return ["positive" if sign is Sign.DEFINITE else "nonnegative"]
         return ["real"] * self.is_real(matrix)

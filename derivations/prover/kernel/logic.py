@@ -7,11 +7,12 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.operators import OPERATORS, with_parts
 from etaproof.derivations.prover.claim import Claim, Relation
 from etaproof.derivations.prover.kernel import blocks
-from etaproof.derivations.prover.kernel.building import shape_of
+from etaproof.derivations.prover.kernel.building import shape_of, zero_like
 from etaproof.derivations.prover.kernel.theorem import (
     Rejected,
     Theorem,
     established,
+    on_conditions,
     require_exact,
     require_proofs,
     require_same_assumptions,
@@ -86,3 +87,13 @@ def by_working_out(claim: Claim, rest: Theorem) -> Theorem:
 def by_blocks(claim: Claim, theorems: Sequence[Theorem]) -> Theorem:
     require_proofs(blocks.enough_for(claim), theorems)
     return established(claim, theorems)
+
+
+def with_condition_met(theorem: Theorem, positive: Theorem) -> Theorem:
+    """What is above zero is not zero, and is invertible."""
+    claim = positive.claim
+    require_same_assumptions(theorem.claim, [positive])
+    if claim.relation != ">" or claim.rhs != zero_like(claim.lhs):
+        raise Rejected("it is not a theorem that something is above zero")
+    left = (c for c in theorem.conditions if c.expression != claim.lhs or c.must_be == "finite")
+    return on_conditions(theorem.claim, [*left, *positive.conditions])

@@ -29,7 +29,7 @@ def by_difference(claim: Claim, excess: Theorem) -> Theorem:
     larger, smaller = claim.larger_and_smaller
     if claim.relation == "=" or not larger.is_Matrix:
         raise Rejected("the rule is for an inequality of matrices")
-    relation = ">" if claim.is_strict else ">="
+    relation = claim.as_inequality[1]
     require_proofs(
         [claim.about(difference(larger, smaller), zero_like(larger), relation)], [excess]
     )

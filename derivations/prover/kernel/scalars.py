@@ -1,6 +1,7 @@
 """Trusted: equations and inequalities of scalars."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import sympy as sp
 
@@ -35,8 +36,10 @@ def by_combination(claim: Claim, parts: Sequence[tuple[Expression, Theorem]]) ->
     require_same_assumptions(claim, theorems)
     if any(own.lhs.is_Matrix or own.rhs.is_Matrix for own in (claim, *(t.claim for t in theorems))):
         raise Rejected("the rule is for scalars")
-    signed = Definiteness(claim).with_signs
     larger, smaller = claim.larger_and_smaller
+    defined = established(claim, theorems, [larger, smaller, *(own for own, _ in parts)])
+    inverted = [own.expression for own in defined.conditions if own.must_be == "invertible"]
+    signed = Definiteness(replace(claim, invertible=(*claim.invertible, *inverted))).with_signs
     rest, is_strict = larger - smaller, claim.is_strict
     for multiplier, theorem in parts:
         own = theorem.claim
@@ -53,7 +56,7 @@ def by_combination(claim: Claim, parts: Sequence[tuple[Expression, Theorem]]) ->
         shown = shown and (is_real(signed(smaller)) or is_real(signed(larger)))
     if not shown:
         raise Rejected("algebra on the scalars does not show it")
-    return established(claim, theorems, [larger, smaller, *(own for own, _ in parts)])
+    return defined
 
 
 def tangent_of_exp(setting: Claim, x: Expression) -> Theorem:

@@ -40,16 +40,16 @@ def _value(node: Expression, point: Values) -> Expression:
 
 
 def _between_bounds(claim: Claim, symbol: Expression, point: Values) -> None:
-    low, high = (bound and _value(bound.value, point) for bound in limits_of(claim, symbol))
+    low, high = (_value(own.value, point) if own else None for own in limits_of(claim, symbol))
     now = point[symbol]
     if not all(own is None or own.is_Rational for own in (low, high, now)):
         return
     if (low is not None and now <= low) or (high is not None and now >= high):
         size = abs(now) + 1
-        if low is None or high is None:
-            point[symbol] = high - size if low is None else low + size
-        else:
-            point[symbol] = low + (high - low) / (1 + size)
+        if low is not None:
+            point[symbol] = low + (size if high is None else (high - low) / (1 + size))
+        elif high is not None:
+            point[symbol] = high - size
 
 
 def _above(larger: Expression, smaller: Expression, point: Values) -> None:

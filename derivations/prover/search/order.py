@@ -34,7 +34,14 @@ class Forms:
             return plain
         if not depth or not matrix.terms:
             return None
-        ways = (self._peeled, self._assumed, self._complements, self._squares, self._reduced)
+        ways = (
+            self._peeled,
+            self._assumed,
+            self._projection,
+            self._complements,
+            self._squares,
+            self._reduced,
+        )
         forms = (form for way in ways for form in way(matrix, needed, depth - 1))
         return next((form for form in forms if self.facts.sign(form) >= needed), None)
 
@@ -72,6 +79,14 @@ class Forms:
                 rest = Sign.SEMIDEFINITE if relation == ">" else needed
                 if (form := self._form(matrix - self.words.of(known), rest, depth)) is not None:
                     yield total(matrix.shape, [known, form])
+
+    def _projection(self, matrix: Polynomial, needed: Sign, depth: int) -> Iterator[Expression]:
+        """A matrix that is a multiple of its own square."""
+        square, word = self.words.cancelled(matrix * matrix), min(matrix.terms, key=len)
+        if word in square.terms and square.equals(
+            matrix.scaled(c := square.terms[word] / matrix.terms[word])
+        ):
+            yield self._around(matrix, product(1 / c, sp.Identity(matrix.shape[0])))
 
     def _reduced(self, matrix: Polynomial, needed: Sign, depth: int) -> Iterator[Expression]:
         completion = Completion(self.words.translation.all_relations(), self.alphabet, [matrix])

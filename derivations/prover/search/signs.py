@@ -26,7 +26,7 @@ def showing_sign(scalar: Expression, strictly: bool, depth: int = _DEEPEST) -> E
 def _without_roots(scalar: Expression, strictly: bool, depth: int) -> Iterator[Expression]:
     """a − b = (a² − b²)/(a + b)"""
     has_roots = any(not own.exp.is_Integer for own in scalar.atoms(sp.Pow)) or scalar.has(sp.Abs)
-    parts = sp.sift(sp.Add.make_args(scalar), lambda term: term.is_nonnegative, binary=True)
+    parts = sp.sift(sp.Add.make_args(scalar), lambda term: bool(term.is_nonnegative), binary=True)
     a, b = sp.Add(*parts[0]), -sp.Add(*parts[1])
     is_split = has_roots and (a + b).is_positive and b.is_nonnegative
     if is_split and (form := showing_sign(sp.expand(a**2 - b**2), strictly, depth)) is not None:
@@ -36,8 +36,9 @@ def _without_roots(scalar: Expression, strictly: bool, depth: int) -> Iterator[E
 def _with_squares(scalar: Expression, strictly: bool, depth: int) -> Iterator[Expression]:
     """ax² + bx + c = a(x + b/2a)² + c − b²/4a, where x may be a power of a symbol."""
     for symbol in sorted(scalar.free_symbols, key=sp.default_sort_key):
-        polynomial = scalar.as_poly(symbol) if symbol.is_real else None
-        half, is_odd = divmod(polynomial.degree(), 2) if polynomial else (0, 0)
+        if not symbol.is_real or not (polynomial := scalar.as_poly(symbol)):
+            continue
+        half, is_odd = divmod(polynomial.degree(), 2)
         if not half or is_odd or not is_positive(a := polynomial.LC()):
             continue
         for k in (own for own in range(half) if polynomial.nth(half + own) != 0):

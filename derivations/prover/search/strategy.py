@@ -6,7 +6,7 @@ from functools import partial
 
 import sympy as sp
 
-from etaproof.derivations.expressions import Expression
+from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel import blocks, bounds, logic, order, scalars
 from etaproof.derivations.prover.kernel.building import difference, zero_like
@@ -38,7 +38,20 @@ class Strategy:
         return self._plain(claim)
 
     def after_rewriting(self, claim: Claim, lemmas: Sequence[Theorem]) -> Theorem | None:
-        return _rewritten(claim, lemmas, self.theorem) if lemmas else self.theorem(claim)
+        found = _rewritten(claim, lemmas, self.theorem) if lemmas else self.theorem(claim)
+        return found and self._with_fewer_conditions(found)
+
+    def _with_fewer_conditions(self, theorem: Theorem) -> Theorem:
+        for node in (own.expression for own in theorem.conditions if own.must_be != "finite"):
+            with suppress(OutOfScope):
+                claim = theorem.claim.about(node, zero_like(node), ">")
+                is_hopeful = isinstance(node, sp.Add) and (
+                    not node.is_Matrix or _is_symmetric(claim)
+                )
+                if is_hopeful and (positive := self.theorem(claim)):
+                    fewer = logic.with_condition_met(theorem, positive)
+                    theorem = fewer if set(fewer.conditions) < set(theorem.conditions) else theorem
+        return theorem
 
     def at_values(self, theorem: Theorem, values: Values, setting: Claim) -> Theorem | None:
         premises = self._all(obligations(theorem, values, setting))
@@ -163,6 +176,12 @@ class Strategy:
             if equation := self.theorem(claim.about(rest, form)):
                 return scalars.by_combination(claim, [*parts, (sp.S.One, equation)])
         return None
+
+
+def _is_symmetric(claim: Claim) -> bool:
+    with suppress(Rejected):
+        return bool(by_certificate(claim.about(claim.lhs, sp.Transpose(claim.lhs)), ()))
+    return False
 
 
 def _sign_needed(claim: Claim) -> Sign:

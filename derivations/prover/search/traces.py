@@ -32,9 +32,14 @@ def expanded(claim: Claim) -> list[Theorem]:
 
 
 def _trace(traces: Traces, cycle: Word) -> Expression:
-    shapes = traces.translation.alphabet.shapes
-    word = next((own for own in rotations(cycle) if shapes[own[0]][0] == 1), cycle)
-    return sp.Trace(product(*(traces.translation.meanings[letter] for letter in word)))
+    """Spelt in a way that does not depend on how the letters are numbered."""
+    alphabet, meanings = traces.translation.alphabet, traces.translation.meanings
+    names = {k: str(meanings[k]) for k in {*cycle, *alphabet.reversed(cycle)}}
+    word = min(
+        [*rotations(cycle), *rotations(alphabet.reversed(cycle))],
+        key=lambda own: (alphabet.shapes[own[0]][0] != 1, [names[k] for k in own]),
+    )
+    return sp.Trace(product(*(meanings[letter] for letter in word)))
 
 
 def reduced(claim: Claim, most_rules: int) -> list[Theorem]:
@@ -56,6 +61,7 @@ class _Reduction:
             if not self.completion.add_rule():
                 break
         self.most_words = _WORDS_OF_A_RULE * most_rules
+        self.done = 0
         self.sizes: dict[str, Expression] = {}
         self.words: dict[Key, Word] = {}
         self.pivots: dict[Key, Row] = {}
@@ -66,6 +72,8 @@ class _Reduction:
             atom: self._row(self.completion.terms_of(own), own.shape[0])
             for atom, own in self.traces.polynomials.items()
         }
+        self._relate_all()
+        self._add_longer_words()
         self._relate_all()
         equations, lines = [], list[Recipe]()
         for atom, row in rows.items():
@@ -89,10 +97,19 @@ class _Reduction:
             _add(row, coefficient, {key: self.completion.field.one})
         return row
 
+    def _add_longer_words(self) -> None:
+        """Two traces may be related only through a longer one that rules take to both."""
+        shapes, one = self.alphabet.shapes, self.completion.field.one
+        endings = [(), *((letter,) for letter in range(len(shapes)))]
+        for lead in sorted(self.completion.rules, key=len):
+            rows, columns = shapes[lead[0]][0], shapes[lead[-1]][1]
+            for end in endings if len(self.words) < self.most_words else ():
+                if (shapes[end[0]] == (columns, rows)) if end else rows == columns:
+                    self._row({lead + end: one}, rows)
+
     def _relate_all(self) -> None:
-        done = 0
-        while done < len(self.words):
-            waiting, done = list(self.words.values())[done:], len(self.words)
+        while self.done < len(self.words):
+            waiting, self.done = list(self.words.values())[self.done :], len(self.words)
             for word in waiting:
                 for source, rest in self._rewrites(word):
                     terms: Terms = {}

@@ -32,8 +32,10 @@ settings.load_profile("mutation")
 
 
 def pytest_sessionstart():
-    if algebra := sys.modules.get("etaproof.derivations.prover.kernel.scalar_algebra"):
-        algebra._factored.cache_clear()
+    for name, module in list(sys.modules.items()):
+        for value in list(vars(module).values()) if ".prover." in name else ():
+            if hasattr(value, "cache_clear"):
+                value.cache_clear()
 """
 
 

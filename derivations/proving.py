@@ -5,18 +5,33 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.operators import Moment
 from etaproof.derivations.prover.kernel.conditions import Condition
+from etaproof.derivations.prover.kernel.logic import chained
+from etaproof.derivations.prover.kernel.theorem import Theorem
 from etaproof.derivations.prover.refutation.refuter import Counterexample, counterexample_at
-from etaproof.derivations.prover.verdicts import Proof, decide
-from etaproof.derivations.statements import Caution, Chain, Result, Setting, Step
+from etaproof.derivations.prover.search.strategy import Strategy
+from etaproof.derivations.prover.verdicts import FEW_RULES, Proof, decide
+from etaproof.derivations.statements import Borrowed, Caution, Chain, Result, Setting, Step
+from etaproof.derivations.vector_integral import VectorIntegral
 from etaproof.derivations.verdicts import ProofVerdict, worst_proof
+
+_FACTS = {
+    "the Gaussian integral, that exp(−x²/2) integrates to √(2π)": (sp.Integral, VectorIntegral),
+    "the moments of normal variables, by Isserlis' theorem": (Moment,),
+}
 
 
 @dataclass(frozen=True)
 class Link:
     step: Step
-    proof: Proof | None
-    """None for a cited step."""
+    proof: Proof
+
+    @property
+    def is_definition(self) -> bool:
+        """Whether its two sides are the same once the setting's names are written out."""
+        claim = self.proof.theorem and self.proof.theorem.claim
+        return bool(claim and claim.lhs == claim.rhs)
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,8 @@ class Outcome:
     links: tuple[tuple[Link, ...], ...] = ()
     """For a result: the links of each of its chains."""
     counterexample: Counterexample | None = None
+    theorems: tuple[Theorem | None, ...] = ()
+    """For each chain: that its start stands so to its end, if all its steps are proved."""
 
     @property
     def as_stated(self) -> bool:
@@ -36,12 +53,16 @@ class Outcome:
 
     @property
     def proofs(self) -> list[Proof]:
-        return [link.proof for links in self.links for link in links if link.proof is not None]
+        return [link.proof for links in self.links for link in links]
 
     @property
     def cited(self) -> list[str]:
-        facts = (link.step.reason for links in self.links for link in links if link.step.cited)
-        return list(dict.fromkeys(facts))
+        """What the steps rest on beyond algebra and calculus."""
+        if isinstance(own := self.statement, Caution):
+            return []
+        written = sp.Tuple(*(e for chain in own.chains for e in chain.expressions))
+        unfolded = own.setting.unfolded(written)
+        return [fact for fact, kinds in _FACTS.items() if unfolded.has(*kinds)]
 
     @property
     def conditions(self) -> list[Condition]:
@@ -49,14 +70,20 @@ class Outcome:
         needed = [condition for proof in self.proofs for condition in proof.conditions]
         if isinstance(self.statement, Caution) or not needed:
             return []
-        chains = self.statement.chains
-        written = [e for c in chains for e in (c.start, *(step.expression for step in c.steps))]
+        written = [e for chain in self.statement.chains for e in chain.expressions]
         parts = {part for e in written for part in sp.preorder_traversal(e) if not part.is_Atom}
         setting = self.statement.setting
         folds = {setting.unfolded(part): part for part in sorted(parts, key=sp.default_sort_key)}
-        return list(
-            dict.fromkeys(replace(c, expression=c.expression.xreplace(folds)) for c in needed)
-        )
+        folds = {value: part for value, part in folds.items() if not value.is_Atom}
+        shown = [replace(own, expression=own.expression.xreplace(folds)) for own in needed]
+        return list(dict.fromkeys(part for own in shown for part in _plainest(own)))
+
+
+def _plainest(condition: Condition) -> list[Condition]:
+    """So that a − b, b − a and their products are asked for once."""
+    if condition.must_be != "non-zero" or not condition.expression.is_polynomial():
+        return [condition]
+    return [Condition(factor, "non-zero") for factor, _ in sp.factor_list(condition.expression)[1]]
 
 
 def settle(statement: Result | Caution) -> Outcome:
@@ -69,24 +96,41 @@ def settle(statement: Result | Caution) -> Outcome:
             ProofVerdict.REFUTED if found else ProofVerdict.UNDECIDED,
             counterexample=found,
         )
-    links = tuple(_links(chain, statement.setting) for chain in statement.chains)
-    verdicts = {link.proof.verdict for part in links for link in part if link.proof is not None}
-    return Outcome(statement, worst_proof(verdicts or [ProofVerdict.UNDECIDED]), links)
+    prover = _ChainProver(statement.setting)
+    links = tuple(map(prover.links, statement.chains))
+    theorems = tuple(map(prover.theorem, statement.chains))
+    verdicts = [link.proof.verdict for part in links for link in part]
+    verdicts += [ProofVerdict.UNDECIDED] * (not (statement.conclusions and all(theorems)))
+    return Outcome(statement, worst_proof(verdicts), links, theorems=theorems)
 
 
 def overall(outcomes: list[Outcome]) -> ProofVerdict:
     return worst_proof(outcome.verdict for outcome in outcomes if not outcome.as_stated)
 
 
-def _links(chain: Chain, setting: Setting) -> tuple[Link, ...]:
-    befores = [chain.start, *(step.expression for step in chain.steps)]
-    return tuple(
-        Link(step, None if step.cited else _proof(before, step, setting))
-        for before, step in zip(befores, chain.steps, strict=False)
-    )
+class _ChainProver:
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self._links: dict[int, tuple[Link, ...]] = {}
 
+    def links(self, chain: Chain) -> tuple[Link, ...]:
+        if id(chain) not in self._links:
+            pairs = zip(chain.expressions, chain.steps, strict=False)
+            self._links[id(chain)] = tuple(Link(step, self._proof(e, step)) for e, step in pairs)
+        return self._links[id(chain)]
 
-def _proof(before: Expression, step: Step, setting: Setting) -> Proof:
-    lemmas = [decide(setting.claim(lemma.start, "=", lemma.end)).theorem for lemma in step.using]
-    proved = [lemma for lemma in lemmas if lemma is not None]
-    return decide(setting.claim(before, step.relation, step.expression), lemmas=proved)
+    def theorem(self, chain: Chain) -> Theorem | None:
+        found = [link.proof.theorem for link in self.links(chain) if link.proof.theorem]
+        return chained(found) if found and len(found) == len(chain.steps) else None
+
+    def _proof(self, before: Expression, step: Step) -> Proof:
+        claim = self.setting.claim(before, step.relation, step.expression)
+        return decide(claim, lemmas=list(filter(None, map(self._lemma, step.using))))
+
+    def _lemma(self, used: Chain | Borrowed) -> Theorem | None:
+        if isinstance(used, Chain):
+            return self.theorem(used)
+        values = {symbol: self.setting.unfolded(value) for symbol, value in used.values.items()}
+        theorem = _ChainProver(used.setting).theorem(used.chain)
+        here = self.setting.claim(sp.S.Zero, "=", sp.S.Zero)
+        return theorem and Strategy(FEW_RULES).at_values(theorem, values, here)

@@ -7,7 +7,8 @@ from typing import ClassVar
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
-from etaproof.derivations.prover.claim import Claim, Relation
+from etaproof.derivations.prover.claim import Claim, Declaration, Inequality, Relation
+from etaproof.derivations.prover.kernel.logic import joined
 from etaproof.derivations.prover.refutation.refuter import Point
 
 
@@ -26,10 +27,8 @@ class Step:
     relation: Relation
     expression: Expression
     reason: str
-    cited: bool = False
-    """The step rests on the textbook fact in `reason`, which is not proved here."""
-    using: tuple[Chain, ...] = ()
-    """Equations whose right sides are put for their left sides before the step is proved."""
+    using: tuple[Chain | Borrowed, ...] = ()
+    """Equations whose right sides are put for their left sides, in turn, before it is proved."""
 
 
 @dataclass(frozen=True)
@@ -37,23 +36,30 @@ class Chain:
     start: Expression
     steps: tuple[Step, ...] = ()
     label: str = ""
+    is_aside: bool = False
+    """It only serves the other chains, and is no part of what the result claims."""
 
-    def equals(self, expression: Expression, reason: str, *using: Chain) -> Chain:
-        return self._then(Step("=", expression, reason, using=using))
+    def equals(self, expression: Expression, reason: str, *using: Chain | Borrowed) -> Chain:
+        return self._then(Step("=", expression, reason, using))
 
-    def cites(self, expression: Expression, fact: str) -> Chain:
-        return self._then(Step("=", expression, fact, cited=True))
+    def exceeds(self, expression: Expression, reason: str, *using: Chain | Borrowed) -> Chain:
+        return self._then(Step(">", expression, reason, using))
 
-    def exceeds(self, expression: Expression, reason: str) -> Chain:
-        return self._then(Step(">", expression, reason))
+    def is_at_least(self, expression: Expression, reason: str, *using: Chain | Borrowed) -> Chain:
+        return self._then(Step(">=", expression, reason, using))
 
-    def is_below(self, expression: Expression, reason: str) -> Chain:
-        return self._then(Step("<", expression, reason))
+    def is_below(self, expression: Expression, reason: str, *using: Chain | Borrowed) -> Chain:
+        return self._then(Step("<", expression, reason, using))
+
+    def is_at_most(self, expression: Expression, reason: str, *using: Chain | Borrowed) -> Chain:
+        return self._then(Step("<=", expression, reason, using))
 
     def _then(self, step: Step) -> Chain:
-        if step.relation != "=" and self.relation not in ("=", step.relation):
-            raise ValueError("a chain that goes both up and down concludes nothing")
         return replace(self, steps=(*self.steps, step))
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [self.start, *(step.expression for step in self.steps)]
 
     @property
     def end(self) -> Expression:
@@ -62,11 +68,28 @@ class Chain:
     @property
     def relation(self) -> Relation:
         """How the start stands to the end."""
-        return next((step.relation for step in self.steps if step.relation != "="), "=")
+        return joined([step.relation for step in self.steps])
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    """A chain of another result, at other values. These must meet that result's assumptions."""
+
+    setting: Setting
+    chain: Chain
+    values: Mapping[Expression, Expression]
+
+    def written(self, expression: Expression) -> Expression:
+        """As it stands in the chain at those values."""
+        return self.setting.unfolded(expression).xreplace(self.values)
 
 
 def chain(start: Expression, label: str = "") -> Chain:
     return Chain(start, label=label)
+
+
+def aside(start: Expression) -> Chain:
+    return Chain(start, is_aside=True)
 
 
 def over(top: Expression, bottom: Expression) -> Expression:
@@ -90,6 +113,9 @@ class Setting:
     spd: tuple[Expression, ...] = ()
     invertible: tuple[Expression, ...] = ()
     given: tuple[tuple[Expression, Expression], ...] = ()
+    ordered: tuple[Inequality, ...] = ()
+    normal: Mapping[Expression, tuple[Expression, Expression]] = field(default_factory=dict)
+    """The mean and the variance of each random variable, given those before it."""
 
     def extended(self, more: Setting) -> Setting:
         return Setting(
@@ -99,6 +125,8 @@ class Setting:
             self.spd + more.spd,
             self.invertible + more.invertible,
             self.given + more.given,
+            self.ordered + more.ordered,
+            {**self.normal, **more.normal},
         )
 
     def unfolded(self, expression: Expression) -> Expression:
@@ -110,15 +138,9 @@ class Setting:
             expression = replaced
 
     def claim(self, lhs: Expression, relation: Relation, rhs: Expression) -> Claim:
-        given = tuple((self.unfolded(a), self.unfolded(b)) for a, b in self.given)
-        sides = [self.unfolded(lhs), self.unfolded(rhs)]
-        both = sp.Tuple(*sides)
-        is_written_out = both.has(sp.ImmutableMatrix) and not both.has(sp.MatrixSymbol)
-        if relation == "=" and sides[0].is_Matrix and is_written_out:
-            # Real matrices are equal if the squares of their entries' differences sum to zero.
-            left, right = (side.doit().as_explicit() for side in sides)
-            sides = [sum(entry**2 for entry in left - right), sp.S.Zero]
-        return Claim(sides[0], sides[1], relation, self.spd, (), self.invertible, given)
+        stated = Claim(lhs, rhs, relation, self.spd, (), self.invertible, self.given, self.ordered)
+        declared = tuple(Declaration(x, *own) for x, own in self.normal.items())
+        return replace(stated, normal=declared).changed(self.unfolded)
 
 
 @dataclass(frozen=True)
@@ -129,6 +151,15 @@ class Result:
     chains: tuple[Chain, ...]
     figures: Mapping[str, Expression] = field(default_factory=dict)
     """Numbers computed from the result, by what they are."""
+
+    @property
+    def conclusions(self) -> list[Chain]:
+        """The result claims of each that its start stands so to its end."""
+        return [own for own in self.chains if not own.is_aside]
+
+    def at(self, label: str, values: Mapping[Expression, Expression]) -> Borrowed:
+        (found,) = (own for own in self.chains if own.label == label)
+        return Borrowed(self.setting, found, values)
 
     def forms(self) -> dict[str, Expression]:
         """Where each labelled chain ends, in terms of the setting's own inputs."""

@@ -22,7 +22,7 @@ from etaproof.derivations.verdicts import ProofVerdict
 
 SECONDS = 10.0
 # Most true claims need under 30 rules. The long search comes after the refuter has had its turn.
-_FEW_RULES, _MANY_RULES = 60, 2000
+FEW_RULES, _MANY_RULES = 60, 2000
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class _Attempt:
     def run(self) -> Proof:
         sampler = Sampler(self.claim)
         defined = self._try_first_defined(sampler.generic())
-        theorem = None if self.counterexample else self._theorem(_FEW_RULES)
+        theorem = None if self.counterexample else self._theorem(FEW_RULES)
         if theorem is None or self._asks_more_than_values(theorem):
             self._look_for_counterexample(sampler)
         if not self.counterexample:

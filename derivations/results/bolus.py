@@ -7,8 +7,8 @@ import sympy as sp
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import normal, scalar
-from etaproof.derivations.results.scalar import ebe, eta, omega2, s2, variance, z
-from etaproof.derivations.statements import Result, Setting, chain, over
+from etaproof.derivations.results.scalar import POSTERIOR, ebe, eta, omega2, s2, variance, z
+from etaproof.derivations.statements import Result, Setting, aside, chain, over
 
 dose, volume, typical, t = sp.symbols("D V θ t", positive=True)
 clearance, concentration, u = sp.symbols("CL C u")
@@ -41,7 +41,6 @@ SPARSE_SUBJECT = {
     s2: sp.Rational(9, 25),
 }
 _ZERO = sp.S.Zero
-_POSTERIOR = normal.density(eta, ebe, variance)
 
 
 def plug_in(quantity: Expression) -> Expression:
@@ -52,7 +51,7 @@ def plug_in(quantity: Expression) -> Expression:
 def averaged(quantity: Expression, values: Mapping[Expression, Expression]) -> Expression:
     """The quantity's conditional mean, to 20 digits by quadrature."""
     weighted, centre, spread = (
-        SETTING.unfolded(part).xreplace(values) for part in (quantity * _POSTERIOR, ebe, variance)
+        SETTING.unfolded(part).xreplace(values) for part in (quantity * POSTERIOR, ebe, variance)
     )
     with mpmath.workdps(25):
         # Beyond 12 SDs lies under 1e-32 of the weight.
@@ -98,11 +97,11 @@ MEAN_CLEARANCE = plug_in(clearance) * sp.exp(variance / 2)
 
 
 def averaging() -> Result:
-    mean = MEAN_CLEARANCE
-    tilted = chain(clearance * _POSTERIOR).equals(
+    mean, named = MEAN_CLEARANCE, sp.Symbol("E(CL | z)")
+    tilted = aside(clearance * POSTERIOR).equals(
         mean * normal.density(eta, ebe + variance, variance), "complete the square again"
     )
-    expected = chain(sp.Symbol("E(CL | z)")).cites(mean, normal.INTEGRATES_TO_ONE)
+    expected = chain(named).equals(mean, "that density integrates to 1")
     gap = (
         chain(sp.log(over(mean, plug_in(clearance)), evaluate=False))
         .equals(variance / 2, "the logarithm of the extra factor")
@@ -120,5 +119,7 @@ def averaging() -> Result:
         figures[f"averaged C({hours} h)"] = averaged(concentration, values)
     example = "The figures take D = 100, V = 50, θ = 5, ω² = 0.09, z = 0.4 and s² = 0.36."
     title = "The prediction at the EBE is not the average prediction"
-    setting = SETTING.extended(Setting(example, {}))
+    setting = SETTING.extended(
+        Setting(example, {}, {named: normal.integral(clearance * POSTERIOR, eta)})
+    )
     return Result("bolus-averaging", title, setting, (tilted, expected, gap, curvature), figures)

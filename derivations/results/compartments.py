@@ -4,15 +4,17 @@ The amounts split into modes, each of which decays at one rate. So the solution 
 one mode, the rates, and the matrices that pick out each mode.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations
 from typing import Any
 
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.special_functions import Hazard, LogPhi, Moment, Transfer
-from etaproof.derivations.statements import Chain, Result, Setting, chain
+from etaproof.derivations.statements import Borrowed, Chain, Result, Setting, aside, chain
 
 t = sp.Symbol("t", nonnegative=True)
 ka, uptake, rate = sp.symbols("k_a k_in λ", positive=True)
@@ -57,6 +59,12 @@ def _depressed(c1: Expression, c2: Expression, c3: Expression) -> tuple[Expressi
     return (c1**2 - 3 * c2) / 9, 2 * c1**3 / 27 - c1 * c2 / 3 + c3
 
 
+def _radius_and_angle(c1: Expression, c2: Expression, c3: Expression) -> list[Expression]:
+    square, product = _depressed(c1, c2, c3)
+    cosine = product / (2 * square ** sp.Rational(3, 2))
+    return [sp.sqrt(square), sp.acos(cosine, evaluate=False) / 3]
+
+
 def _deflated(c2: Expression, c3: Expression, root: Expression) -> tuple[Expression, Expression]:
     return (c2 - c3 / root) / root, c3 / root
 
@@ -68,9 +76,8 @@ def rates(count: int) -> dict[Expression, Expression]:
         roots = coefficients if count == 1 else _pair(coefficients[0], coefficients[1], RATES[0])
         return dict(zip(RATES, roots, strict=False))
     c1, c2, c3 = coefficients
-    square, product = _depressed(c1, c2, c3)
-    angle = sp.acos(product / (2 * square ** sp.Rational(3, 2)), evaluate=False) / 3
-    largest = c1 / 3 + 2 * sp.sqrt(square) * sp.cos(angle, evaluate=False)
+    radius, angle = _radius_and_angle(c1, c2, c3)
+    largest = c1 / 3 + 2 * radius * sp.cos(angle, evaluate=False)
     return dict(zip(RATES, [largest, *_pair(*_deflated(c2, c3, RATES[0]), RATES[1])], strict=True))
 
 
@@ -167,71 +174,114 @@ def special_functions() -> Result:
     return Result("special-functions", title, SETTING, chains)
 
 
-def decay_rates() -> Result:
-    c1, c2, c3, radius, angle, x = sp.symbols("c₁ c₂ c₃ ρ θ x", positive=True)
+c1, c2, c3 = sp.symbols("c₁ c₂ c₃")
+_POLYNOMIAL = "c₁, c₂ and c₃ are the coefficients of a rate matrix's polynomial."
+
+
+def _cubic(x: Expression) -> Expression:
+    return x**3 - c1 * x**2 + c2 * x - c3
+
+
+def rate_polynomials() -> Result:
     chains, definitions, meanings = [], dict[Any, Any](), dict[Any, str]()
     for count, index in ((2, "₂"), (3, "₃")):
         M, identity = sp.MatrixSymbol(f"M{index}", count, count), sp.Identity(count)
         named = sp.symbols("a₁ a₂" if count == 2 else "b₁ b₂ b₃")
-        definitions |= {
-            M: rate_matrix(count),
-            **dict(zip(named, characteristic(count), strict=True)),
-        }
+        definitions |= {M: rate_matrix(count)} | dict(
+            zip(named, characteristic(count), strict=True)
+        )
         meanings |= {M: f"the rate matrix of {count} compartments"}
-        powers = [*(sp.MatPow(M, k) for k in range(count, 1, -1)), M, identity]
-        terms = (sp.MatMul(c, power) for c, power in zip(named, powers[1:], strict=True))
         chains.append(
-            chain(sp.MatAdd(powers[0], *terms)).equals(
-                sp.ZeroMatrix(count, count), "the rate matrix solves its own polynomial"
+            chain(_polynomial_of(M, identity, named)).equals(
+                sp.ZeroMatrix(count, count), "multiply out each entry"
             )
         )
-    larger = _pair(c1, c2, x)[0]
-    chains.append(chain(sum(_pair(c1, c2, larger))).equals(c1, "the pair has the right sum"))
-    cubic, largest = x**3 - c1 * x**2 + c2 * x - c3, c1 / 3 + 2 * radius * sp.cos(angle)
+    setting = Setting("The k are the rate constants between compartments.", meanings, definitions)
+    title = "Each rate matrix solves its own polynomial"
+    return Result("compartment-polynomial", title, setting, tuple(chains))
+
+
+def _polynomial_of(M: Expression, identity: Expression, named: Sequence[Expression]) -> Expression:
+    powers = [*(sp.MatPow(M, k) for k in range(len(named), 1, -1)), M, identity]
+    return sp.MatAdd(powers[0], *map(sp.MatMul, named, powers[1:], strict=True))
+
+
+def decay_rates() -> Result:
+    radius, angle, fast, slow, largest = sp.symbols("ρ θ α β λ₁")
     square, product = _depressed(c1, c2, c3)
-    chains.append(
-        chain(cubic.xreplace({x: largest})).equals(
-            2 * radius**3 * sp.cos(3 * angle)
-            - product
-            + 6 * radius * (radius**2 - square) * sp.cos(angle),
-            "the triple angle: this is 0 for the ρ and θ by which the largest rate is defined",
-        )
+    root = c1 / 3 + 2 * radius * sp.cos(angle)
+    triple = chain(_cubic(root)).equals(
+        2 * radius**3 * sp.cos(3 * angle)
+        - product
+        + 6 * radius * (radius**2 - square) * sp.cos(angle),
+        "the triple angle",
     )
-    total, rest = _deflated(c2, c3, x)
-    chains.append(
-        chain(x + total - c1).equals(cubic / x**2, "at a root, the three have the right sum")
-    )
-    chains.append(
-        chain(sp.Add(sp.Mul(x, total, evaluate=False), rest, evaluate=False)).equals(
-            c2, "and the right products in pairs"
-        )
-    )
+    values = dict(zip((radius, angle), _radius_and_angle(c1, c2, c3), strict=True))
     setting = Setting(
-        "The k are the rate constants between compartments. c₁, c₂ and c₃ stand for the "
-        "coefficients of a rate matrix's characteristic polynomial, which are the a or the b.",
-        {radius: "half the reach of the roots about their mean", x: "a decay rate", **meanings},
-        definitions,
+        _POLYNOMIAL,
+        {
+            fast: "the larger rate of two compartments",
+            slow: "the smaller",
+            largest: "the largest rate of three",
+            radius: "half the reach of the three about their mean",
+        },
+        dict(zip((fast, slow), _pair(c1, c2, fast), strict=True)) | values | {largest: root},
     )
-    title = "The decay rates of two and three compartments are that polynomial's roots"
-    return Result("compartment-rates", title, setting, tuple(chains))
+    chains = (
+        chain(fast + slow).equals(c1, "multiply out the root"),
+        chain(fast * slow).equals(c2, "β is c₂ over α"),
+        chain(_cubic(largest)).equals(
+            _ZERO,
+            "2ρ³ cos 3θ is all that is left beside a constant, which it equals",
+            Borrowed(Setting("", {}), triple, {radius: radius, angle: angle}),
+        ),
+    )
+    title = "The rates of two compartments, and the largest of three, are that polynomial's roots"
+    return Result("compartment-rates", title, setting, chains)
+
+
+def other_rates() -> Result:
+    x, second, third = sp.Symbol("x", positive=True), *sp.symbols("λ₂ λ₃")
+    setting = Setting(
+        f"{_POLYNOMIAL} x is a root of it: x³ − c₁x² + c₂x = c₃.",
+        {x: "the largest rate", second: "the middle one", third: "the smallest"},
+        dict(zip((second, third), _pair(*_deflated(c2, c3, x), second), strict=True)),
+        given=((_cubic(x), _ZERO),),
+    )
+    chains = (
+        chain(x + second + third).equals(c1, "put in c₃ from the cubic"),
+        chain(x * (second + third) + second * third).equals(c2, "multiply out the root"),
+        chain(x * second * third).equals(c3, "cancel"),
+    )
+    title = "With one rate of three compartments, the other two have the right sums and products"
+    return Result("compartment-other-rates", title, setting, chains)
 
 
 def modes(count: int) -> Result:
     size = sp.Symbol("m", positive=True, integer=True)
     M, identity = sp.MatrixSymbol("M", size, size), sp.Identity(size)
+    decays = RATES[:count]
     pickers = [picker(M, identity, count, mode) for mode in range(count)]
-    polynomial = sp.MatMul(*(M + decay * identity for decay in RATES[:count]))
-    chains = [chain(sp.MatAdd(*pickers)).equals(identity, "the modes make up the whole")]
-    for decay, pick in zip(RATES, pickers, strict=False):
-        gaps = sp.Mul(*(other - decay for other in RATES[:count] if other != decay))
+    factored = sp.MatMul(*(M + decay * identity for decay in decays))
+    sums = [sp.Add(*(sp.Mul(*own) for own in combinations(decays, k + 1))) for k in range(count)]
+    vanishing = (
+        aside(factored)
+        .equals(_polynomial_of(M, identity, sums), "multiply out")
+        .equals(sp.ZeroMatrix(size, size), "M solves its own polynomial")
+    )
+    chains = [vanishing, chain(sp.MatAdd(*pickers)).equals(identity, "the modes make up the whole")]
+    for decay, pick in zip(decays, pickers, strict=True):
+        gaps = sp.Mul(*(other - decay for other in decays if other != decay))
+        own = -decay * pick
         chains.append(
-            chain(sp.MatMul(M, pick)).equals(
-                polynomial / gaps - decay * pick,
-                "the first term is 0: this mode decays at its rate",
-            )
+            chain(sp.MatMul(M, pick))
+            .equals(sp.MatAdd(sp.MatMul(1 / gaps, factored), own), "add and subtract its own rate")
+            .equals(own, "the first term is 0, so this mode decays at its rate", vanishing)
         )
     setting = Setting(
-        "M is the rate matrix, and the λ are its decay rates.", {M: "the rate matrix"}
+        "M solves the polynomial whose roots are the −λ, as a rate matrix does with its rates.",
+        {M: "the rate matrix"},
+        given=((_polynomial_of(M, identity, sums), sp.ZeroMatrix(size, size)),),
     )
     title = f"{count} compartments split into {count} modes"
     return Result(f"compartment-modes-{count}", title, setting, tuple(chains))

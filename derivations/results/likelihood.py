@@ -3,6 +3,7 @@
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.operators import expectation
 from etaproof.derivations.results import normal
 from etaproof.derivations.special_functions import LogPhi
 from etaproof.derivations.statements import Result, Setting, chain
@@ -54,6 +55,7 @@ NEGATIVE_BINOMIAL_WEIGHT = sp.factor(NEGATIVE_BINOMIAL.diff(mean, 2).xreplace({y
 SETTING = Setting(
     "y ~ N(f, v), where the prediction f and the residual variance v both depend on η.",
     {y: "the observation", f: "its prediction", v: "its residual variance"},
+    normal={y: (f, v)},
 )
 
 
@@ -72,7 +74,7 @@ def expected_information() -> Result:
             OBSERVED, "take logarithms; log 2π is dropped"
         ),
         chain(hessian).equals(split, "the chain rule, sorted by powers of the residual"),
-        chain(sp.Symbol("E(Hessian)")).cites(information, "y − f has mean 0 and variance v"),
+        chain(expectation(hessian)).equals(information, "y − f has mean 0 and variance v"),
     )
     setting = Setting(
         "g and h are the derivatives of f and of v in η.",

@@ -1,11 +1,14 @@
 """The linear mixed model for one subject, with any number of observations and of effects."""
 
+from dataclasses import replace
+
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.operators import expectation, variance
 from etaproof.derivations.results import matrix, normal
 from etaproof.derivations.results.matrix import C, Id, Omega, d, ebe, eta
-from etaproof.derivations.statements import Result, Setting, chain
+from etaproof.derivations.statements import Result, Setting, aside, chain
 
 n = sp.Symbol("n", positive=True, integer=True)
 sigma2 = sp.Symbol("σ²", positive=True)
@@ -49,15 +52,23 @@ def completed_square() -> Result:
         .equals(centred + _square.constant - normal.distance(ebe, C), "complete the square")
         .equals(centred + normal.distance(y, V), "what is left over has no η in it")
     )
-    title = "Given y, η is normal with mean η̂ and covariance C; y has covariance V"
-    return Result("linear-completed-square", title, SETTING, (exponent,))
+    moments = (
+        chain(variance(y)).equals(V, "η and ε are independent"),
+        chain(expectation(eta, y)).equals(ebe, "η − η̂ is uncorrelated with y, and so independent"),
+        chain(variance(eta, y)).equals(C, "it is the covariance of η − η̂"),
+    )
+    title = "Given y, η has mean η̂ and covariance C; y has covariance V"
+    random = {eta: (sp.ZeroMatrix(d, 1), Omega), y: (Z * eta, sigma2 * sp.Identity(n))}
+    return Result(
+        "linear-completed-square", title, replace(SETTING, normal=random), (exponent, *moments)
+    )
 
 
 _SCALED = _inverse(sigma2 * Id + Omega * Z.T * Z)
 
 
 def mean_forms() -> Result:
-    push = chain(C.I * Omega * Z.T).equals(Z.T * V / sigma2, "multiply out both sides")
+    push = aside(C.I * Omega * Z.T).equals(Z.T * V / sigma2, "multiply out both sides")
     forms = (
         chain(ebe, "scaled").equals(_SCALED * Omega * Z.T * y, "take σ²Ω into the inverse"),
         chain(ebe, "henderson").equals(C * Z.T * y / sigma2, "as the completed square gave it"),

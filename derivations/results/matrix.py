@@ -3,8 +3,9 @@
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.operators import expectation, variance
 from etaproof.derivations.results import normal, scalar
-from etaproof.derivations.statements import Result, Setting, chain
+from etaproof.derivations.statements import Result, Setting, aside, chain
 
 d = sp.Symbol("d", positive=True, integer=True)
 Omega, R, S, K, C = (sp.MatrixSymbol(name, d, d) for name in "ΩRSKC")
@@ -29,6 +30,7 @@ SETTING = Setting(
     {S: Omega + R, K: Omega * S.I, C: _inverse(_square.precision), ebe: C * _square.pull},
     spd=(Omega, R),
 )
+_RANDOM = Setting("", {}, normal={eta: (sp.ZeroMatrix(d, 1), Omega), z: (eta, R)})
 
 
 def at(expression: Expression, changes: dict[Expression, Expression]) -> Expression:
@@ -49,11 +51,12 @@ def completed_square() -> Result:
         .equals(centred + normal.distance(z, S), "what is left over has no η in it")
     )
     moments = (
-        chain(sp.MatrixSymbol("E(η | z)", d, 1)).cites(ebe, normal.MOMENTS),
-        chain(sp.MatrixSymbol("Cov(η | z)", d, d)).cites(C, normal.MOMENTS),
+        chain(variance(z)).equals(S, "η and z − η are independent"),
+        chain(expectation(eta, z)).equals(ebe, "η − η̂ is uncorrelated with z, and so independent"),
+        chain(variance(eta, z)).equals(C, "it is the covariance of η − η̂"),
     )
-    title = "Given z, η is normal with mean η̂ and covariance C; z has covariance Ω + R"
-    return Result("matrix-completed-square", title, SETTING, (exponent, *moments))
+    title = "Given z, η has mean η̂ and covariance C; z has covariance Ω + R"
+    return Result("matrix-completed-square", title, SETTING.extended(_RANDOM), (exponent, *moments))
 
 
 def gain_identity() -> Result:
@@ -141,13 +144,13 @@ def covariance_bounds() -> Result:
 
 def diagonal_case() -> Result:
     e = sp.MatrixSymbol("e", d, 1)
-    omega2, s2, retained, variance = scalar.omega2, scalar.s2, scalar.retained, scalar.variance
+    omega2, s2, retained, v = scalar.omega2, scalar.s2, scalar.retained, scalar.variance
     setting = Setting(
         "Component e is uncorrelated with the others in both Ω and R, as every one is when they "
         "are diagonal.",
         {e: "the unit vector of one component"}
-        | {symbol: scalar.SETTING.meanings[symbol] for symbol in (omega2, s2, retained, variance)},
-        {symbol: scalar.SETTING.definitions[symbol] for symbol in (retained, variance)},
+        | {symbol: scalar.SETTING.meanings[symbol] for symbol in (omega2, s2, retained, v)},
+        {symbol: scalar.SETTING.definitions[symbol] for symbol in (retained, v)},
         given=((Omega * e, omega2 * e), (R * e, s2 * e)),
     )
     mean = (
@@ -156,9 +159,7 @@ def diagonal_case() -> Result:
         .equals(retained * e.T * z, "Se = (ω² + s²)e")
     )
     covariance = (
-        chain(C * e)
-        .equals(s2 * K * e, "the product form, with Re = s²e")
-        .equals(variance * e, "Ke = λe")
+        chain(C * e).equals(s2 * K * e, "the product form, with Re = s²e").equals(v * e, "Ke = λe")
     )
     title = "Uncorrelated components each shrink as a scalar does"
     return Result("diagonal-case", title, SETTING.extended(setting), (mean, covariance))
@@ -210,13 +211,13 @@ def change_of_units() -> Result:
 
 def ebe_covariance() -> Result:
     spread = (
-        chain(sp.MatrixSymbol("Cov(η̂)", d, d))
-        .cites(K * S * K.T, normal.LINEAR_MAP)
+        chain(variance(ebe))
+        .equals(K * S * K.T, "η̂ is Kz, and z has covariance S")
         .equals(Omega * S.I * Omega, "KS = Ω")
         .equals(Omega - C, "the update form")
     )
     title = "The EBEs' covariance and the conditional covariance add up to Ω"
-    return Result("ebe-covariance", title, SETTING, (spread,))
+    return Result("ebe-covariance", title, SETTING.extended(_RANDOM), (spread,))
 
 
 a, b = sp.MatrixSymbol("a", d, 1), sp.MatrixSymbol("b", d, 1)
@@ -236,15 +237,10 @@ def _entries(matrix: Expression) -> list[Expression]:
 
 
 def ebe_correlation() -> Result:
-    before, after = K * S * K.T, Omega - C
-    entries = [
-        chain(left).equals(right, "Cov(η̂) = Ω − C")
-        for left, right in zip(_entries(before), _entries(after), strict=True)
-    ]
-    correlation = (
-        chain(sp.Symbol("Corr(aᵀη̂, bᵀη̂)"), "expected")
-        .cites(correlation_under(before), normal.LINEAR_MAP)
-        .equals(correlation_under(after), "Cov(η̂) = Ω − C in each entry", *entries)
+    before, after = variance(ebe), Omega - C
+    spread = aside(before).equals(after, "the EBEs' covariance and C add up to Ω")
+    correlation = chain(correlation_under(before), "expected").equals(
+        correlation_under(after), "put that in each entry", spread
     )
-    title = "EBEs show the correlation of Ω − C, not that of Ω"
-    return Result("ebe-correlation", title, PAIR, (correlation,))
+    title = "The EBEs' correlation is that of Ω − C"
+    return Result("ebe-correlation", title, PAIR.extended(_RANDOM), (spread, correlation))

@@ -7,23 +7,27 @@ import sympy as sp
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.statements import Abbreviation
 
-INTEGRATES_TO_ONE = "a normal density integrates to 1"
-MOMENTS = "the two parameters of a normal density are its mean and its (co)variance"
-LINEAR_MAP = "the covariance of Ax is A Cov(x) Aᵀ"
-
 
 class Density(Abbreviation):
-    """The normal density at x, with a mean and a variance."""
+    """The normal density at x, with a mean and a variance or a covariance matrix."""
 
     label = "N"
 
     def meaning(self) -> Expression:
         x, mean, variance = self.args
+        if x.is_Matrix:
+            squares = sp.Trace(distance(x if mean.is_ZeroMatrix else x - mean, variance))
+            return sp.exp(-squares / 2) / sp.sqrt(sp.Determinant(sp.MatMul(2 * sp.pi, variance)))
         return sp.exp(-((x - mean) ** 2) / (2 * variance)) / sp.sqrt(2 * sp.pi * variance)
 
 
 def density(x: Expression, mean: Expression, variance: Expression) -> Expression:
-    return Density(x, sp.S.Zero + mean, variance)
+    return Density(x, mean if x.is_Matrix else sp.S.Zero + mean, variance)
+
+
+def integral(integrand: Expression, variable: Expression) -> Expression:
+    """Over the whole line."""
+    return sp.Integral(integrand, (variable, -sp.oo, sp.oo))
 
 
 def distance(deviation: Expression, covariance: Expression) -> Expression:

@@ -3,7 +3,7 @@
 import sympy as sp
 
 from etaproof.derivations.results import normal
-from etaproof.derivations.statements import Result, Setting, chain, less, over
+from etaproof.derivations.statements import Result, Setting, aside, chain, less, over
 
 eta, z = sp.symbols("η z", real=True)
 omega2, s2 = sp.symbols("ω² s²", positive=True)
@@ -31,8 +31,24 @@ SETTING = Setting(
     },
     {retained: RETAINED, ebe: retained * z, variance: VARIANCE},
 )
+evidence, posterior = sp.Symbol("p(z)"), sp.Symbol("p(η | z)")
+_MEAN, _SPREAD, _OF_EBES = map(sp.Symbol, ("E(η | z)", "Var(η | z)", "Var(η̂)"))
+POSTERIOR, MARGINAL = normal.density(eta, ebe, variance), normal.density(z, 0, MARGINAL_VARIANCE)
+DENSITIES = SETTING.extended(
+    Setting(
+        "",
+        {evidence: "the density of z over all subjects", posterior: "that of η, given z"},
+        {
+            evidence: normal.integral(PRIOR * LIKELIHOOD, eta),
+            posterior: PRIOR * LIKELIHOOD / evidence,
+            _MEAN: normal.integral(eta * posterior, eta),
+            _SPREAD: normal.integral((eta - ebe) ** 2 * posterior, eta),
+            _OF_EBES: normal.integral(ebe**2 * evidence, z),
+        },
+    )
+)
 _ZERO, _ONE = sp.S.Zero, sp.S.One
-_FACTORISED = normal.density(eta, ebe, variance) * normal.density(z, 0, MARGINAL_VARIANCE)
+_FACTORISED = POSTERIOR * MARGINAL
 
 
 def completed_square() -> Result:
@@ -51,29 +67,26 @@ def completed_square() -> Result:
 
 
 def marginal() -> Result:
+    whole = aside(normal.integral(POSTERIOR, eta)).equals(_ONE, "the Gaussian integral")
     density = (
-        chain(sp.Symbol("p(z)"))
-        .cites(
-            sp.Integral(PRIOR * LIKELIHOOD, (eta, -sp.oo, sp.oo)), "the law of total probability"
-        )
-        .cites(normal.density(z, 0, MARGINAL_VARIANCE), normal.INTEGRATES_TO_ONE)
-    )
-    posterior = chain(PRIOR * LIKELIHOOD / normal.density(eta, ebe, variance)).equals(
-        density.end, "all that depends on η is in the normal density divided out"
+        chain(evidence)
+        .equals(normal.integral(_FACTORISED, eta), "the completed square")
+        .equals(MARGINAL, "the first factor integrates to 1")
     )
     title = "Over all subjects, z is normal with the sum of the two variances"
-    return Result("scalar-marginal", title, SETTING, (posterior, density))
+    return Result("scalar-marginal", title, DENSITIES, (whole, density))
 
 
 def mean_and_mode() -> Result:
-    posterior = (
-        chain(sp.Symbol("p(η | z)"))
-        .cites(PRIOR * LIKELIHOOD / normal.density(z, 0, MARGINAL_VARIANCE), "Bayes' theorem")
-        .equals(normal.density(eta, ebe, variance), "the completed square")
+    density = (
+        chain(posterior)
+        .equals(PRIOR * LIKELIHOOD / MARGINAL, "z's density")
+        .equals(POSTERIOR, "the completed square")
     )
     mean = (
-        chain(sp.Symbol("E(η | z)"), "mean")
-        .cites(ebe, normal.MOMENTS)
+        chain(_MEAN, "mean")
+        .equals(normal.integral(eta * POSTERIOR, eta), "the line above")
+        .equals(ebe, "η − η̂ times that density is odd about η̂, so it integrates to 0")
         .equals(MEAN, "write out the fraction retained")
     )
     slope = chain(sp.Subs(sp.Derivative(EXPONENT, eta), eta, ebe)).equals(
@@ -85,13 +98,14 @@ def mean_and_mode() -> Result:
         .exceeds(_ZERO, "so that point is the one mode")
     )
     title = "The conditional mean and the conditional mode are both λz"
-    return Result("scalar-mean", title, SETTING, (posterior, mean, slope, curvature))
+    return Result("scalar-mean", title, DENSITIES, (density, mean, slope, curvature))
 
 
 def conditional_variance() -> Result:
     named = (
-        chain(sp.Symbol("Var(η | z)"), "product over sum")
-        .cites(variance, normal.MOMENTS)
+        chain(_SPREAD, "product over sum")
+        .equals(normal.integral((eta - ebe) ** 2 * POSTERIOR, eta), "the completed square")
+        .equals(variance, "integrate by parts")
         .equals(VARIANCE, "as the completed square gave it")
     )
     forms = (
@@ -102,7 +116,7 @@ def conditional_variance() -> Result:
         chain(variance, "residual").equals(s2 - s2**2 / (omega2 + s2), "likewise, from s²"),
     )
     title = "The conditional variance, in each of its forms"
-    return Result("scalar-variance", title, SETTING, (named, *forms))
+    return Result("scalar-variance", title, DENSITIES, (named, *forms))
 
 
 def mean_forms() -> Result:
@@ -148,13 +162,13 @@ def retained_limits() -> Result:
 
 def ebe_variance() -> Result:
     spread = (
-        chain(sp.Symbol("Var(η̂)"))
-        .cites(retained**2 * MARGINAL_VARIANCE, "the variance of az is a² Var(z)")
+        chain(_OF_EBES)
+        .equals(retained**2 * MARGINAL_VARIANCE, "λ² comes out, and z has mean 0")
         .equals(retained * omega2, "λ times the marginal variance is ω²")
     )
     total = chain(spread.end + variance).equals(omega2, "what the EBEs lack is the doubt in each")
     title = "EBEs vary less than the etas that they estimate"
-    return Result("ebe-variance", title, SETTING, (spread, total))
+    return Result("ebe-variance", title, DENSITIES, (spread, total))
 
 
 def shrinkage_scales() -> Result:

@@ -95,7 +95,6 @@ def test_agreement_at_every_example_is_not_a_proof():
     D, E, F = (sp.MatrixSymbol(name, 2, 2) for name in "DEF")
     square = (D * E - E * D) ** 2
     assert prove(square * F, F * square).verdict == "undecided"
-    assert prove(sp.Trace(A * B), sp.Trace(B * A)).verdict == "undecided"
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,9 @@ a, b = sp.symbols("a b")
 s, f, M, S = sp.Symbol("s", positive=True), sp.Function("f"), sp.ImmutableMatrix, sp.S
 DEFINITE, SINGULAR = M([[1, 1], [1, 2]]), M([[1, 1], [1, 1]])
 INDEFINITE, LOPSIDED = M([[1, 2], [2, 1]]), M([[2, 1], [0, 2]])
+_TWO = sp.MatrixSymbol("T", 2, 2)
+BEYOND_THE_RULES = sp.Trace(_TWO) ** 2 - sp.Trace(_TWO**2), 2 * sp.Determinant(_TWO)
+"""True of 2×2 matrices alone."""
 
 
 @pytest.mark.parametrize(
@@ -123,7 +126,7 @@ def test_an_interruption_is_undecided_unless_the_claim_was_refuted_before(
         raise error
 
     monkeypatch.setattr(verdicts.Sampler, "small_first", interrupt)
-    proof = prove(sp.Trace(A * B), sp.Trace(B * A), timeout=30)
+    proof = prove(*BEYOND_THE_RULES, timeout=30)
     assert proof.verdict == "undecided"
     assert reason in proof.reason
     proof = prove(a, a + 1)
@@ -149,8 +152,8 @@ def test_conditions_that_no_example_meets_prove_nothing(monkeypatch):
 @pytest.mark.parametrize(
     ("lhs", "rhs", "reason"),
     [
-        (sp.Trace(A * B), sp.Trace(B * A), "no proof was found"),
-        (sp.HadamardProduct(A, B), sp.HadamardProduct(A, B), "HadamardProduct"),
+        (*BEYOND_THE_RULES, "no proof was found"),
+        (sp.HadamardProduct(A, B), sp.HadamardProduct(B, A), "HadamardProduct"),
         (a / 3, a * (1 / 3), "0.3333"),
     ],
 )
@@ -167,13 +170,12 @@ def test_the_search_goes_past_points_without_a_value_to_the_plainest_counterexam
 
 def test_a_proof_that_needs_many_rules_is_found(monkeypatch):
     def only_when_long(claim, most_rules):
-        return find_certificate(claim, most_rules) if most_rules > verdicts._FEW_RULES else None
+        return find_certificate(claim, most_rules) if most_rules > verdicts.FEW_RULES else None
 
     monkeypatch.setattr(strategy, "find_certificate", only_when_long)
     assert prove((A.I + B.I).I * B.I, A * (A + B).I, spd=[A, B])
 
 
 def test_a_true_claim_that_no_rule_shows_is_undecided_whatever_is_at_hand():
-    assert prove(A * B, A * B, relation=">=").verdict == "undecided"
-    lemma, claim = by_scalar_algebra(Claim(a, a)), Claim(sp.Trace(A * B), sp.Trace(B * A))
+    lemma, claim = by_scalar_algebra(Claim(a, a)), Claim(*BEYOND_THE_RULES)
     assert verdicts.decide(claim, lemmas=[lemma]).verdict == "undecided"

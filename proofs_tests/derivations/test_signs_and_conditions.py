@@ -223,7 +223,7 @@ def test_calculus_gives_the_textbook_value(expression, value):
         sp.Limit(sp.exp(1 / a), a, 0),
         sp.Limit(sp.sqrt(a), a, 0),
         sp.Limit(sp.log(a), a, 0),
-        sp.Limit(sp.floor(b) + a, a, 0),
+        sp.Limit(sp.floor(a) + b, a, 0),
         sp.Limit(1 / a, a, sp.zoo),
         sp.Limit(1 / a, a, sp.I * sp.oo),
     ],

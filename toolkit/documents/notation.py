@@ -107,6 +107,15 @@ class Textbook(Arranged, StrPrinter):  # type: ignore[misc]
     def _print_Trace(self, node: Expression) -> str:
         return f"({self._print(node.arg)})" if node.arg.shape == (1, 1) else f"tr({node.arg})"
 
+    def _print_Determinant(self, node: Expression) -> str:
+        return f"|{self._print(node.arg)}|"
+
+    def _print_BlockMatrix(self, node: Expression) -> str:
+        return f"[{'; '.join(', '.join(map(self._print, row)) for row in node.blocks.tolist())}]"
+
+    def _print_MatrixDerivative(self, node: Expression) -> str:
+        return f"∂{self._base(node.args[0])}/∂{node.args[1]}"
+
     def _print_HadamardProduct(self, node: Expression) -> str:
         if isinstance(node.args[-1], sp.Identity):
             return f"diag({self._print(node.args[0])})"
@@ -140,7 +149,9 @@ class Textbook(Arranged, StrPrinter):  # type: ignore[misc]
         return f"lim({variable} → {self._print(point)}) {self._print(inner)}"
 
     def _print_Integral(self, node: Expression) -> str:
-        return f"∫ {self._print(node.function)} d{node.variables[0]}"
+        return f"∫ {self._print(node.args[0])} d{node.variables[0]}"
+
+    _print_VectorIntegral = _print_Integral
 
     def _print_Infinity(self, node: Expression) -> str:
         return "∞"

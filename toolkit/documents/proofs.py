@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.prover.claim import Relation
+from etaproof.derivations.prover.kernel.logic import joined
 from etaproof.derivations.prover.refutation.refuter import Counterexample
 from etaproof.derivations.proving import Link, Outcome, settle
 from etaproof.derivations.statements import Caution, Chain, Result, Setting
-from etaproof.documents.blocks import AGAIN, Aside, Block, Cell, Heading, Table, in_rows, math
+from etaproof.documents.blocks import AGAIN, Aside, Block, Cell, Heading, Math, Table, in_rows, math
 from etaproof.documents.evidence import Facts
 from etaproof.documents.notation import RELATIONS, written, written_value
 
@@ -44,17 +46,19 @@ def proof_json(outcome: Outcome) -> Facts:
     for chain, links in zip(statement.chains, outcome.links, strict=True):
         steps = [
             {"relation": RELATIONS[link.step.relation], "expression": written(link.step.expression)}
-            | {"reason": link.step.reason, "status": _status(link)}
+            | {"reason": link.step.reason, "status": link.proof.verdict}
+            | {"is_definition": link.is_definition}
             for link in links
         ]
         chains.append({"start": written(chain.start), "steps": steps})
     figures = {label: float(value) for label, value in statement.figures.items()}
     rest = {"conditions": _conditions(outcome), "cited": outcome.cited, "figures": figures}
-    return facts | {"chains": chains} | rest
+    claims = [_claim(chain).text for chain in statement.conclusions]
+    return facts | {"claims": claims, "chains": chains} | rest
 
 
-def _status(link: Link) -> str:
-    return "cited" if link.proof is None else link.proof.verdict
+def _claim(chain: Chain) -> Math:
+    return math(chain.start).then(chain.relation, math(chain.end))
 
 
 def _conditions(outcome: Outcome) -> list[str]:
@@ -82,14 +86,14 @@ def derivation(outcome: Outcome, level: int) -> Iterator[Block]:
     chains = statement.chains
     yield Heading(level, statement.title, statement.name)
     yield f"The result {statement.name} is {outcome.verdict}. {setting.assumptions}"
-    yield from _symbols(
-        setting, [e for c in chains for e in (c.start, *(s.expression for s in c.steps))]
-    )
+    yield from _symbols(setting, [e for chain in chains for e in chain.expressions])
+    yield Heading(level + 1, "Claim")
+    yield from map(_claim, statement.conclusions)
+    if conditions := _conditions(outcome):
+        yield f"This holds provided that {'; '.join(conditions)}."
     yield Heading(level + 1, "Steps")
     for chain, links in zip(chains, outcome.links, strict=True):
         yield from _steps(chain, links)
-    if conditions := _conditions(outcome):
-        yield f"This holds provided that {'; '.join(conditions)}."
 
 
 def _symbols(setting: Setting, expressions: Iterable[Expression]) -> Iterator[Block]:
@@ -108,10 +112,11 @@ def _symbols(setting: Setting, expressions: Iterable[Expression]) -> Iterator[Bl
 
 
 def _steps(chain: Chain, links: Sequence[Link]) -> Iterator[Block]:
-    start, relation = math(chain.start), "="
+    start = math(chain.start)
+    relation: Relation = "="
     for turn, link in enumerate(links):
         step, right = link.step, math(link.step.expression)
-        relation = relation if step.relation == "=" else step.relation
+        relation = joined([relation, step.relation])
         if len(start.text) <= _SHORT:
             yield start.then(relation, right)
         elif turn == 0 and len(start.text) + len(right.text) <= _LONG:
@@ -119,5 +124,5 @@ def _steps(chain: Chain, links: Sequence[Link]) -> Iterator[Block]:
         else:
             yield from [start] * (turn == 0)
             yield AGAIN.then(step.relation, right)
-        failure = "" if link.proof is None or link.proof else f" It is {link.proof!r}."
-        yield Aside(f"{_status(link).capitalize()}: {step.reason}.{failure}")
+        status = "Definition" if link.is_definition else link.proof.verdict.capitalize()
+        yield Aside(f"{status}: {step.reason}." + ("" if link.proof else f" It is {link.proof!r}."))

@@ -188,6 +188,22 @@ class Textbook(Arranged, LatexPrinter):  # type: ignore[misc]
         name = "" if node.arg.shape == (1, 1) else r"\operatorname{tr}"
         return name + self._bracketed(self._print(node.arg))
 
+    def _print_Determinant(self, node: Expression) -> str:
+        return rf"\left|{self._print(node.arg)}\right|"
+
+    def _print_BlockMatrix(self, node: Expression) -> str:
+        return self._print_MatrixBase(node.blocks)
+
+    def _print_MatrixDerivative(self, node: Expression) -> str:
+        operand, variable = map(self._print, node.args)
+        return rf"\frac{{\partial}}{{\partial {variable}}} {self._bracketed(operand)}"
+
+    def _print_Integral(self, node: Expression) -> str:
+        """Over all of the variable's values."""
+        return rf"\int {self._term(node.args[0])} \, d{self._print(node.variables[0])}"
+
+    _print_VectorIntegral = _print_Integral
+
     def _print_Abbreviation(self, node: Expression) -> str:
         parts = list(map(self._print, node.args))
         inner = f"{parts[0]}; {', '.join(parts[1:])}" if node.label == "N" else ", ".join(parts)

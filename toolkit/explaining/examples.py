@@ -87,9 +87,7 @@ def _exact(value: Any) -> Expression:
 
 def inputs_of(result: Result) -> list[Expression]:
     """What an example must give numbers to. A name such as E(η | z) only labels a chain."""
-    written = (
-        e for chain in result.chains for e in (chain.start, *(s.expression for s in chain.steps))
-    )
+    written = (e for chain in result.chains for e in chain.expressions)
     sides = [*written, *(side for equation in result.setting.given for side in equation)]
     found = {
         s for side in sides for s in result.setting.unfolded(side).atoms(sp.Symbol, sp.MatrixSymbol)

@@ -25,14 +25,14 @@ def proofs_document(outcomes: Sequence[Outcome], *, with_steps: bool) -> Documen
                     Table([["", ""], *([k, f"{float(v):.6f}"] for k, v in own.figures.items())])
                 )
     results = [outcome for outcome in outcomes if isinstance(outcome.statement, Result)]
-    steps = sum(bool(proof) for outcome in results for proof in outcome.proofs)
-    cited = {fact for outcome in results for fact in outcome.cited}
+    links = [link for outcome in results for own in outcome.links for link in own if link.proof]
+    definitions = sum(link.is_definition for link in links)
     refuted = sum(o.as_stated for o in outcomes if isinstance(o.statement, Caution))
     verdict = overall(list(outcomes))
     hint = ["To see the steps: etaproof prove NAME"] * (not with_steps)
     reason = (
-        f"{sum(o.as_stated for o in results)} of {len(results)} results ({steps} steps proved, "
-        f"textbook facts cited: {len(cited)}); {refuted} of {len(outcomes) - len(results)} "
-        "tempting claims refuted, as they should be."
+        f"{sum(o.as_stated for o in results)} of {len(results)} results "
+        f"({len(links) - definitions} steps proved, and {definitions} that unfold a definition); "
+        f"{refuted} of {len(outcomes) - len(results)} tempting claims refuted, as they should be."
     )
     return Document("Proofs", [Table(rows), *shown, *hint, VerdictLine(verdict, reason)], verdict)

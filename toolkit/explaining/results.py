@@ -16,8 +16,8 @@ from etaproof.explaining.examples import example_for, inputs_of, own_for, own_va
 from etaproof.explaining.worked_example import WorkedExample
 
 TRUST = (
-    "Each step marked proved was proved again for this text. One marked cited rests on the "
-    "textbook fact that it names. The numbers are computed exactly, and shown to four digits "
+    "Each step marked proved was proved again for this text. One marked definition only "
+    "writes a name out. The numbers are computed exactly, and shown to four digits "
     "where ≈ says so."
 )
 _MOST_WORKED, _FEWEST_LISTED = 3, 4

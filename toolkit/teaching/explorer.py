@@ -57,13 +57,13 @@ def explorer_page(seed: int = 0) -> str:
     dosing = {
         symbol: bolus.SPARSE_SUBJECT[symbol] for symbol in (bolus.dose, bolus.volume, bolus.typical)
     }
-    posterior = scalar.mean_and_mode().chains[0].end
+    posterior = scalar.POSTERIOR
     omega, noise = _covariance(o1, o2, rho), _covariance(r1, r2, tau)
     eta = omega.cholesky(hermitian=False) * sp.Matrix(_NORMALS[:2])
     values = {matrix.Omega: omega, matrix.R: noise}
     values |= {matrix.a: sp.Matrix([1, 0]), matrix.b: sp.Matrix([0, 1])}
     values[matrix.z] = eta + noise.cholesky(hermitian=False) * sp.Matrix(_NORMALS[2:])
-    expected = matrix.ebe_correlation().chains[0].end
+    expected = matrix.ebe_correlation().conclusions[0].end
     gain_form = matrix.mean_forms().forms()["gain"]
     functions = {
         "subject": [one.unfolded(s) for s in (scalar.retained, scalar.ebe, scalar.variance)],

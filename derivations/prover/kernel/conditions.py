@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import sympy as sp
@@ -18,7 +18,7 @@ from etaproof.derivations.prover.kernel.scalar_algebra import is_nonzero, is_pos
 from etaproof.derivations.prover.kernel.translation import Translation
 
 _POSITIVE = sp.Dummy(positive=True).assumptions0
-_FINITE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.erf, sp.Abs, sp.sign)
+_FINITE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.asin, sp.acos, sp.erf, sp.Abs, sp.sign)
 _MAYBE_INFINITE = (sp.Function, sp.Sum, sp.Product, sp.Integral)
 _OF_MATRICES = (sp.Trace, sp.Determinant, MatrixElement)
 
@@ -56,17 +56,23 @@ def _parts(node: Expression) -> Iterator[Expression]:
     yield node
 
 
+@lru_cache(maxsize=4096)
+def _needed_for(assumptions: Claim, expression: Expression) -> tuple[Condition, ...]:
+    facts = Definiteness(assumptions.about(expression, expression))
+    return tuple(own for node in dict.fromkeys(_parts(expression)) for own in facts.needed_at(node))
+
+
 class Definiteness:
     """What follows from the matrices that a claim assumes positive definite or invertible."""
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self._translation = Translation(claim)
+        self._assumptions, self._translation = claim.assumptions, Translation(claim)
         self._signed: dict[Expression, Expression] = {}
 
     def needed_for(self, expression: Expression) -> list[Condition]:
         """For it to be defined."""
-        return [own for node in dict.fromkeys(_parts(expression)) for own in self.needed_at(node)]
+        return [] if expression.is_Atom else list(_needed_for(self._assumptions, expression))
 
     def needed_at(self, node: Expression) -> list[Condition]:
         """For it to be defined where its parts are."""

@@ -53,3 +53,12 @@ def determinant_grows(order: Theorem) -> Theorem:
         raise Rejected("it needs a matrix above a semidefinite one")
     sides = map(sp.Determinant, (claim.lhs, claim.rhs))
     return established(claim.about(next(sides), next(sides), claim.relation), [order])
+
+
+def log_det_below_trace(setting: Claim, p: Expression, q: Expression) -> Theorem:
+    """tr(PQ) − d ≥ log det PQ, for definite P and Q, as x − 1 ≥ log x at each eigenvalue."""
+    facts = Definiteness(setting)
+    if min(facts.sign(p), facts.sign(q)) < Sign.DEFINITE or p.shape != q.shape:
+        raise Rejected("it needs two positive definite matrices of one size")
+    logs = sp.log(sp.Determinant(p)) + sp.log(sp.Determinant(q))
+    return established(setting.about(sp.Trace(product(p, q)) - p.rows, logs, ">="), used=[p, q])

@@ -1,7 +1,9 @@
 """Trusted: equations and inequalities of scalars."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import sympy as sp
 
@@ -19,12 +21,30 @@ from etaproof.derivations.prover.kernel.theorem import (
 
 def by_scalar_algebra(claim: Claim) -> Theorem:
     """An equation or inequality of scalars, or an equation of matrices written out in full."""
-    larger, smaller = claim.larger_and_smaller
-    if not (isinstance(larger, sp.MatrixBase) and isinstance(smaller, sp.MatrixBase)):
+    if not (claim.lhs.is_Matrix and claim.rhs.is_Matrix):
         return by_combination(claim, ())
-    if claim.relation != "=" or not all(map(vanishes, larger - smaller)):
+    if claim.relation != "=" or not sp.Tuple(claim.lhs, claim.rhs).has(sp.ImmutableMatrix):
+        raise Rejected("it is no equation of matrices that are written out")
+    if not all(map(vanishes, _entries(claim.lhs) - _entries(claim.rhs))):
         raise Rejected("algebra on the entries does not show it")
-    return established(claim, used=(larger, smaller))
+    return established(claim, used=(claim.lhs, claim.rhs))
+
+
+def _entries(node: Expression) -> Expression:
+    if not node.is_Matrix or isinstance(node, sp.MatrixBase):
+        return node
+    if isinstance(node, (sp.MatAdd, sp.MatMul)):
+        return reduce(operator.add if node.is_MatAdd else operator.mul, map(_entries, node.args))
+    if isinstance(node, sp.Transpose):
+        return _entries(node.arg).T
+    if isinstance(node, sp.MatPow) and node.exp.is_Integer and node.exp:
+        base = _entries(node.base)
+        factor = base if node.exp > 0 else base.adjugate() / base.det(method="berkowitz")
+        return reduce(operator.mul, [factor] * abs(node.exp))
+    is_plain = isinstance(node, (sp.Identity, sp.ZeroMatrix, sp.OneMatrix))
+    if is_plain and node.rows.is_Integer and node.cols.is_Integer:
+        return node.as_explicit()
+    raise Rejected(f"{node} is not written out")
 
 
 def by_combination(claim: Claim, parts: Sequence[tuple[Expression, Theorem]]) -> Theorem:

@@ -29,7 +29,11 @@ def meeting_what_is_given(claim: Claim, drawn: Point) -> Point:
             gap = difference(left, right)
             free = sorted(gap.free_symbols - settled, key=sp.default_sort_key)
             free.sort(key=lambda own: own in claim.spd + claim.symmetric)
-            any(_solve(gap, symbol, point) for symbol in free if _is_linear(gap, symbol))
+            linear = [symbol for symbol in free if _is_linear(gap, symbol)]
+            if not any(_solve(gap, symbol, point) for symbol in linear):
+                # Identities commute, and are orthogonal.
+                point |= {k: sp.ImmutableMatrix.eye(*point[k].shape) for k in free if k.is_Matrix}
+                any(_solve(gap, symbol, point) for symbol in linear)
             settled |= gap.free_symbols
     return point
 

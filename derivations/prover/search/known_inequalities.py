@@ -24,6 +24,7 @@ def inequalities_for(claim: Claim, prover: Prover) -> Found:
     yield from _tangents(claim, excess)
     yield from _cauchy_schwarz(claim, excess)
     yield from _determinants(claim, excess, prover)
+    yield from _divergences(claim, excess)
 
 
 def _sorted(atoms: set[Expression]) -> list[Expression]:
@@ -61,6 +62,18 @@ def _halves(matrix: Expression) -> Iterator[tuple[Expression, Expression]]:
         side, middle = product(*factors[-cut:]), factors[cut:-cut]
         if factors[cut - 1].cols == side.rows:
             yield side, product(sp.Identity(side.rows), *middle)
+
+
+def _divergences(claim: Claim, excess: Expression) -> Found:
+    for atom in _sorted(excess.atoms(sp.Trace)) if excess.has(sp.Determinant) else ():
+        factors = atom.arg.as_coeff_matrices()[1] if atom.arg.is_MatMul else [atom.arg]
+        for cut in range(len(factors)):
+            with suppress(Rejected):
+                halves = (
+                    product(sp.Identity(atom.arg.rows), *factors[:cut]),
+                    product(*factors[cut:]),
+                )
+                yield excess.coeff(atom), order.log_det_below_trace(claim, *halves)
 
 
 def _determinants(claim: Claim, excess: Expression, prover: Prover) -> Found:

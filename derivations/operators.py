@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression, OutOfScope
 
 
@@ -41,6 +42,97 @@ class MatrixDerivative(MatrixOperator):
         if variable.cols == 1 and 1 in operand.shape:
             return variable.rows, operand.rows * operand.cols
         raise OutOfScope(f"the derivative of {operand} by {variable} has more than two indices")
+
+
+class Moment(sp.Expr):  # type: ignore[misc]
+    """A mean of one operand, or a covariance of two. Its other parts are what is conditioned on.
+
+    It depends on the claim's declarations, whose symbols are not among its parts.
+    """
+
+    is_number = False
+    arity: int
+
+    @property
+    def operands(self) -> tuple[Expression, ...]:
+        return tuple(self.args[: self.arity])
+
+    @property
+    def given(self) -> tuple[Expression, ...]:
+        return tuple(self.args[self.arity :])
+
+    def _sympystr(self, printer: Any) -> str:
+        operands = dict.fromkeys(self.operands)
+        lists = (", ".join(map(printer._print, own)) for own in (operands, self.given) if own)
+        form = "E[{}]" if self.arity == 1 else "Var({})" if len(operands) == 1 else "Cov({})"
+        return form.format(" | ".join(lists))
+
+
+class Mean(ScalarOperator, Moment):
+    arity = 1
+
+
+class Covariance(ScalarOperator, Moment):
+    arity = 2
+
+
+class MatrixMean(MatrixOperator, Moment):
+    arity = 1
+
+    @property
+    def shape(self) -> tuple[Expression, Expression]:
+        return tuple(self.args[0].shape)
+
+
+class MatrixCovariance(MatrixOperator, Moment):
+    arity = 2
+
+    @property
+    def shape(self) -> tuple[Expression, Expression]:
+        return tuple(own.rows if own.is_Matrix else sp.S.One for own in self.operands)
+
+
+def expectation(x: Expression, given: Any = ()) -> Expression:
+    """E[x | given] of a scalar or a matrix, for `prove`, whose `normal` says what is random.
+
+    `given` is a scalar or a column that is linear in the random variables, or a list of them.
+    """
+    x = _formula("x", x)
+    return (MatrixMean if x.is_Matrix else Mean)(x, *_conditioning(given))
+
+
+def variance(x: Expression, given: Any = ()) -> Expression:
+    """Var(x | given), for `prove`. Of a column it is the covariance matrix. See `expectation`."""
+    return covariance(x, x, given)
+
+
+def covariance(x: Expression, y: Expression, given: Any = ()) -> Expression:
+    """Cov(x, y | given) = E[xyᵀ] − E[x]E[y]ᵀ of scalars or columns. See `expectation`."""
+    x, y = _column("x", x), _column("y", y)
+    kind = MatrixCovariance if x.is_Matrix or y.is_Matrix else Covariance
+    return kind(x, y, *_conditioning(given))
+
+
+def _conditioning(given: Any) -> list[Expression]:
+    forms = given if isinstance(given, (tuple, list)) else [given]
+    return [_column("given", form) for form in forms]
+
+
+def _column(name: str, value: Any) -> Expression:
+    value = _formula(name, value)
+    if value.is_Matrix and value.cols != 1:
+        raise InputError(
+            f"{name} must be a scalar or a column, and {value} is {value.rows}×{value.cols}"
+        )
+    return value
+
+
+def _formula(name: str, value: Any) -> Expression:
+    if isinstance(value, sp.MatrixBase):
+        return value.as_immutable()
+    if not isinstance(value, sp.Expr):
+        raise InputError(f"{name} must be a SymPy expression, not {type(value).__name__}")
+    return value
 
 
 BINDERS = (sp.Limit, sp.Subs, sp.Sum, sp.Product, sp.Integral)

@@ -8,6 +8,11 @@ lazy from etaproof.conformance.case_sets import write_cases as write_cases
 lazy from etaproof.conformance.checking import check as check
 lazy from etaproof.conformance.grading import grade as grade
 lazy from etaproof.derivations.errors import InputError as InputError
+lazy from etaproof.derivations.operators import (
+    covariance as covariance,
+    expectation as expectation,
+    variance as variance,
+)
 lazy from etaproof.derivations.prover.verdicts import prove as prove
 lazy from etaproof.diagnostics.diagnoses import diagnose as diagnose
 lazy from etaproof.estimating.estimates import estimate as estimate, simulate as simulate

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sympy as sp
 
@@ -10,6 +10,19 @@ from etaproof.derivations.expressions import Expression
 
 type Relation = Literal["=", "<", "<=", ">", ">="]
 type Inequality = tuple[Expression, Literal[">", ">="], Expression]
+
+
+class Declaration(NamedTuple):
+    """A random scalar or column: its mean, plus normal noise that is independent of all before it.
+
+    The mean may be linear in earlier variables. Outside an expectation, the variable is a real
+    symbol like any other.
+    """
+
+    variable: Expression
+    mean: Expression
+    covariance: Expression
+    """Of the noise. For a scalar it is the variance."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +41,26 @@ class Claim:
     given: tuple[tuple[Expression, Expression], ...] = ()
     ordered: tuple[Inequality, ...] = ()
     """Inequalities that are given."""
+    normal: tuple[Declaration, ...] = ()
+
+    @property
+    def random(self) -> tuple[Expression, ...]:
+        return tuple(own.variable for own in self.normal)
+
+    @property
+    def hypotheses(self) -> tuple[Expression, ...]:
+        """The sides of each given equation and inequality."""
+        pairs = (*self.given, *((larger, smaller) for larger, _, smaller in self.ordered))
+        return tuple(side for pair in pairs for side in pair)
+
+    @property
+    def declared(self) -> tuple[Expression, ...]:
+        """Each random variable, its mean and its covariance."""
+        return tuple(part for own in self.normal for part in own)
 
     @property
     def expressions(self) -> tuple[Expression, ...]:
-        """Both sides, and those of each given equation and inequality."""
-        pairs = (*self.given, *((larger, smaller) for larger, _, smaller in self.ordered))
-        return (self.lhs, self.rhs, *(side for pair in pairs for side in pair))
+        return (self.lhs, self.rhs, *self.hypotheses, *self.declared)
 
     @property
     def larger_and_smaller(self) -> tuple[Expression, Expression]:
@@ -62,4 +89,5 @@ class Claim:
             self.about(change(self.lhs), change(self.rhs), self.relation),
             given=tuple((change(left), change(right)) for left, right in self.given),
             ordered=tuple((change(a), relation, change(b)) for a, relation, b in self.ordered),
+            normal=tuple(Declaration(*map(change, own)) for own in self.normal),
         )

@@ -1,6 +1,6 @@
 """Checking what a caller passes to `prove`, and making a Claim of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from numbers import Integral
 from typing import Any, cast, get_args
@@ -11,8 +11,9 @@ from sympy.logic.boolalg import BooleanAtom
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression, OutOfScope
-from etaproof.derivations.operators import MatrixDerivative, with_parts
-from etaproof.derivations.prover.claim import Claim, Relation
+from etaproof.derivations.operators import MatrixDerivative, Moment, with_parts
+from etaproof.derivations.prover.claim import Claim, Declaration, Relation
+from etaproof.derivations.prover.random_symbols import RandomSymbols
 
 LARGEST_EXPONENT = 1000
 DEEPEST_NESTING = 100
@@ -28,26 +29,91 @@ def read_claim(
     symmetric: Iterable[Any],
     invertible: Iterable[Any],
     given: Iterable[Any],
+    normal: Any = None,
 ) -> Claim:
     if relation not in (known := get_args(Relation.__value__)):
         raise InputError(f"relation is {relation!r}; it must be one of {known}")
     listed = [given] if isinstance(given, Relational) else given or ()
-    hypotheses = [_hypothesis(f"given[{k}]", own) for k, own in enumerate(listed)]
+    stats = RandomSymbols()
+    hypotheses = [_hypothesis(f"given[{k}]", own, stats) for k, own in enumerate(listed)]
+    sides = _matched(_side("lhs", lhs, stats), _side("rhs", rhs, stats))
+    declarations = _declarations({} if normal is None else normal, stats)
     claim = Claim(
-        *_matched(_side("lhs", lhs), _side("rhs", rhs)),
+        *sides,
         relation,
         _square_symbols("spd", spd),
         _square_symbols("symmetric", symmetric),
         _square_symbols("invertible", invertible),
         tuple((own.lhs, own.rhs) for own in hypotheses if own.relation == "="),
         tuple(own.as_inequality for own in hypotheses if own.relation != "="),
+        declarations,
     )
     named = sp.Tuple(*claim.expressions, *claim.spd, *claim.symmetric, *claim.invertible)
     shapes: dict[str, Any] = {}
     for matrix in named.atoms(sp.MatrixSymbol):
         if shapes.setdefault(matrix.name, matrix.shape) != matrix.shape:
             raise InputError(f"there are two matrices named {matrix.name}, of different shapes")
-    return with_sizes_as_numbers(claim)
+    require_consistent(claim)
+    real = {own: sp.Symbol(own.name, real=True) for own in claim.random if _is_unassuming(own)}
+    return with_sizes_as_numbers(claim.changed(lambda side: side.xreplace(real)))
+
+
+def _is_unassuming(symbol: Expression) -> bool:
+    return isinstance(symbol, sp.Symbol) and symbol == sp.Symbol(symbol.name)
+
+
+def _declarations(normal: Any, stats: RandomSymbols) -> tuple[Declaration, ...]:
+    if not isinstance(normal, Mapping):
+        raise InputError("normal must be a dict, such as {x: (mean, covariance)}")
+    found = []
+    for variable, pair in normal.items():
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+            raise InputError(f"normal[{variable}] must be a pair of a mean and a covariance")
+        parts = (_side(f"normal[{variable}]", part, stats) for part in pair)
+        found.append(declaration(variable, *parts))
+    theirs = [
+        declaration(variable, *(_side(str(variable), part, stats) for part in parts))
+        for variable, *parts in stats.declarations
+    ]
+    return (*theirs, *found)
+
+
+def declaration(variable: Any, mean: Expression, covariance: Expression) -> Declaration:
+    """With its shapes checked. 0 stands for a zero matrix, and a 1×1 matrix for its entry."""
+    if isinstance(variable, sp.MatrixSymbol) and variable.cols == 1:
+        size = variable.rows
+        mean, covariance = _fitted(mean, variable), _fitted(covariance, sp.Identity(size))
+        shapes: list[Any] = [(size, 1), (size, size)]
+    elif isinstance(variable, sp.Symbol):
+        if variable.assumptions0 not in (sp.Dummy().assumptions0, sp.Dummy(real=True).assumptions0):
+            raise InputError(f"{variable} is normal, so it can be assumed real and nothing more")
+        mean, covariance = (
+            sp.Trace(own) if own.is_Matrix and own.shape == (1, 1) else own
+            for own in (mean, covariance)
+        )
+        shapes = ["a scalar"] * 2
+    else:
+        raise InputError(f"{variable!r} cannot be normal; only a symbol or a column symbol can")
+    for name, part, shape in zip(("mean", "covariance"), (mean, covariance), shapes, strict=True):
+        if (own := getattr(part, "shape", "a scalar")) != shape:
+            raise InputError(f"the {name} of {variable} must be {shape}, and is {own}")
+    return Declaration(variable, mean, covariance)
+
+
+def require_consistent(claim: Claim) -> None:
+    """Whatever is not declared is a constant, so a slip here would change what is claimed."""
+    everything = sp.Tuple(*claim.expressions)
+    symbols = everything.atoms(sp.Symbol, sp.MatrixSymbol)
+    for k, (variable, mean, covariance) in enumerate(claim.normal):
+        if sum(own.name == variable.name for own in symbols) > 1 or variable in claim.random[:k]:
+            raise InputError(f"the random variable {variable} shares its name with another symbol")
+        if later := [own for own in claim.random[k:] if mean.has(own)]:
+            raise InputError(f"the mean of {variable} has {later[0]}, which must be declared first")
+        if covariance.has(*claim.random):
+            raise InputError(f"the covariance of {variable} must not be random")
+    for node in sorted(everything.atoms(Moment), key=str):
+        if not sp.Tuple(*node.operands).has(*claim.random):
+            raise OutOfScope(f"nothing in {node} is declared to be random")
 
 
 def with_sizes_as_numbers(claim: Claim) -> Claim:
@@ -60,7 +126,7 @@ def with_sizes_as_numbers(claim: Claim) -> Claim:
     return claim.changed(lambda side: side.xreplace(twins)) if twins else claim
 
 
-def _hypothesis(name: str, given: Any) -> Claim:
+def _hypothesis(name: str, given: Any, stats: RandomSymbols) -> Claim:
     if isinstance(given, Relational):
         given = given.lhs, given.rel_op.replace("==", "="), given.rhs
     elif isinstance(given, (BooleanAtom, bool)):  # SymPy has settled it from the symbols' own signs
@@ -78,10 +144,10 @@ def _hypothesis(name: str, given: Any) -> Claim:
             f"{name} must be an equation, an inequality, a pair of equal sides, or a triple "
             'such as (A, ">=", B)'
         )
-    return Claim(*_matched(*(_side(name, side) for side in parts)), cast(Relation, relation))
+    return Claim(*_matched(*(_side(name, side, stats) for side in parts)), cast(Relation, relation))
 
 
-def _side(name: str, side: Any) -> Expression:
+def _side(name: str, side: Any, stats: RandomSymbols) -> Expression:
     if isinstance(side, sp.MatrixBase):
         side = side.as_immutable()
     elif isinstance(side, float):
@@ -93,6 +159,7 @@ def _side(name: str, side: Any) -> Expression:
             f"{name} must be a SymPy expression or a number, not {type(side).__name__}"
         )
     _require_modest(name, side)
+    side = stats.read(side)
     for symbol in side.atoms(sp.Symbol):
         if not symbol.is_commutative:
             raise InputError(f"{name} has the noncommutative symbol {symbol}; use a MatrixSymbol")

@@ -1,6 +1,6 @@
 """Deciding a claim: a theorem from the kernel, an exact counterexample, or neither."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -57,6 +57,7 @@ def prove(
     symmetric: Iterable[Expression] = (),
     invertible: Iterable[Expression] = (),
     given: Iterable[Any] = (),
+    normal: Mapping[Expression, tuple[Expression, Expression]] | None = None,
     timeout: float = SECONDS,
 ) -> Proof:
     """Prove or refute that `lhs` equals `rhs`, for real matrices of every size.
@@ -64,11 +65,14 @@ def prove(
     The sides are SymPy scalar or matrix expressions. `spd`, `symmetric` and `invertible` list
     matrix symbols; scalar symbols carry their own assumptions. `given` holds equations and
     inequalities: SymPy's own, pairs of equal sides, or triples such as `(A, ">=", B)`.
+    `normal={x: (mean, covariance)}` makes scalars and columns random, for `expectation`,
+    `variance` and `covariance`. A scalar's second entry is its variance, not its SD. A mean may
+    be linear in the variables before it; given their means, the variables are independent.
     The verdict is "undecided" after `timeout` seconds.
     """
     require_timeout(timeout)
     try:
-        claim = read_claim(lhs, rhs, relation, spd, symmetric, invertible, given)
+        claim = read_claim(lhs, rhs, relation, spd, symmetric, invertible, given, normal)
     except OutOfScope as limit:
         return Proof(ProofVerdict.UNDECIDED, reason=str(limit))
     return decide(claim, timeout)

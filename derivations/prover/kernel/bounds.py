@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
-from etaproof.derivations.operators import OPERATORS
+from etaproof.derivations.operators import OPERATORS, Moment
 from etaproof.derivations.prover.claim import Claim, Inequality
 from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness
 from etaproof.derivations.prover.kernel.scalar_algebra import is_nonzero, is_positive
@@ -41,7 +41,9 @@ def cases(claim: Claim) -> list[Case]:
     """They cover all values of one symbol. There are none if nothing given bounds a symbol."""
     everything = sp.Tuple(*claim.expressions)
     sides = (side for own in everything.atoms(sp.MatrixExpr) for side in own.shape)
-    fixed = sp.Tuple(*sides, *everything.atoms(*OPERATORS)).atoms(sp.Symbol)
+    # An expectation depends on the declarations too, where a random value would change the model.
+    declared = claim.declared if everything.has(Moment) else claim.random
+    fixed = sp.Tuple(*sides, *everything.atoms(*OPERATORS), *declared).atoms(sp.Symbol)
     symbols = sorted(everything.atoms(sp.Symbol) - fixed, key=sp.default_sort_key)
     for equation in claim.given:
         for symbol in symbols:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
-from etaproof.derivations.operators import OPERATORS, bound_by
+from etaproof.derivations.operators import OPERATORS, Moment, bound_by
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.building import shape_of, transposed, zero_like
 from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness
@@ -63,8 +63,22 @@ def _require_admissible(theorem: Theorem, values: Values, facts: Definiteness) -
         else:
             fits = isinstance(symbol, sp.Symbol) and not value.is_Matrix
             fits = fits and facts.meets_assumptions(value, symbol)
-        if not fits or value.has(*bound) or symbol in bound:
+        hidden = facts.claim.declared if value.has(Moment) else ()
+        if not fits or sp.Tuple(value, *hidden).has(*bound) or symbol in bound:
             raise Rejected(f"{value} cannot be put in the place of {symbol}")
     for old_side, side in ((own, own.xreplace(values)) for own in sides):
         if side != old_side and not (side.is_integer and side.is_positive):
             raise Rejected(f"{side} is not the size of a matrix")
+    if moments := everything.atoms(Moment):
+        _require_same_model(old, moments, values, facts.claim)
+
+
+def _require_same_model(old: Claim, moments: set[Moment], values: Values, setting: Claim) -> None:
+    """The random variables keep their joint distribution, and the constants stay constant."""
+    new = old.changed(lambda own: own.xreplace(values))
+    if not set(new.normal) <= set(setting.normal) or len(set(new.random)) < len(new.random):
+        raise Rejected("each random variable must become another that is declared in the same way")
+    symbols = sp.Tuple(*moments, *old.declared).atoms(sp.Symbol, sp.MatrixSymbol)
+    for constant in symbols - set(old.random):
+        if constant.xreplace(values).has(*setting.random):
+            raise Rejected(f"{constant} is a constant in an expectation, and cannot become random")

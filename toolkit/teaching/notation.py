@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,10 +11,15 @@ import lark
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
-from etaproof.derivations.expressions import Expression
-from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.reading import with_sizes_as_numbers
+from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.prover.claim import Claim, Declaration, Inequality
+from etaproof.derivations.prover.reading import (
+    declaration,
+    require_consistent,
+    with_sizes_as_numbers,
+)
 from etaproof.readers.code.symbol_names import is_unknown_command, is_word, normal_name
+from etaproof.teaching.moments import moment, unmarked, with_moments_marked
 from etaproof.teaching.operations import (
     IDENTITY,
     MOST_DIGITS,
@@ -23,6 +28,7 @@ from etaproof.teaching.operations import (
     chained,
     reciprocal,
     times,
+    with_size,
 )
 
 LONGEST_LINE, DEEPEST, MOST_PARTS = 600, 60, 3000
@@ -33,15 +39,21 @@ _SIZE = sp.Symbol("d", positive=True, integer=True)
 @cache
 def _parser() -> lark.Lark:
     return lark.Lark.open(
-        "notation.lark", rel_to=__file__, parser="lalr", start="line", propagate_positions=True
+        "notation.lark",
+        rel_to=__file__,
+        parser="lalr",
+        start=["line", "formulas"],
+        propagate_positions=True,
     )
 
 
-def parsed(text: str) -> Any:
+def parsed(text: str, taken: Container[str], start: str = "line") -> Any:
+    """`taken` are the names that have a meaning, as E may."""
     if len(text) > LONGEST_LINE:
         raise InputError(f"a line may have {LONGEST_LINE} characters at most")
+    text = re.sub(r"\|([^|]+)\|", r" abs(\1)", with_moments_marked(text, taken))
     try:
-        return _parser().parse(re.sub(r"\|([^|]+)\|", r" abs(\1)", text))
+        return _parser().parse(text, start)
     except lark.UnexpectedInput as error:
         is_end = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
         where = (
@@ -49,7 +61,7 @@ def parsed(text: str) -> Any:
             if is_end
             else f"it goes wrong at {error.get_context(text, 12).splitlines()[0].strip()!r}"
         )
-        raise InputError(f"this is no formula: {where}") from None
+        raise InputError(f"this is no formula: {unmarked(where)}") from None
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,8 @@ class Notation:
         self.meanings: dict[str, Expression] = {}
         self.kinds: dict[str, list[Expression]] = {"spd": [], "symmetric": [], "invertible": []}
         self.given: list[tuple[Expression, Expression]] = []
+        self.ordered: list[Inequality] = []
+        self.normal: list[Declaration] = []
         self._seen = set(map(normal_name, seen))
         self._guessed: set[str] = set()
         self._uses, self._calls = Counter[str](), Counter[str]()
@@ -91,9 +105,31 @@ class Notation:
             raise InputError(f"declare {name} before the first line that uses an undeclared name")
         self.meanings[name] = symbol
 
+    def declare_normal(self, name: str, parameters: str, given: Sequence[str]) -> None:
+        """`name | given ~ N(parameters)`."""
+        parts = self._formulas(parsed(parameters, self.meanings, "formulas"), 0)
+        if len(parts) != 2:
+            raise InputError("N takes a mean and a variance, as in x ~ N(0, ω^2)")
+        if self.is_free(name):
+            sizes = [own.rows for own in parts if own.is_Matrix and own.rows != IDENTITY.rows]
+            size = [*sizes, _SIZE][0] if any(own.is_Matrix for own in parts) else 1
+            new = sp.Symbol(name, real=True) if size == 1 else sp.MatrixSymbol(name, size, 1)
+            self.meanings[name] = new
+        variable, earlier = self.meanings.get(name), {own.variable for own in self.normal}
+        if variable is None or str(variable) != name or variable in earlier:
+            raise InputError(f"{name} has a meaning already, so it cannot be given a distribution")
+        named = {self.meanings.get(own) for own in given}
+        if given and not earlier & parts[0].free_symbols <= named <= earlier:
+            raise InputError(
+                "after the bar come the random variables in the mean, each declared with ~ before"
+            )
+        rows = variable.rows if variable.is_Matrix else sp.S.One
+        self.normal.append(declaration(variable, *(with_size(own, rows) for own in parts)))
+        self.claim(variable, "=", variable)  # so that a fault is reported at this line
+
     def is_new(self, name: str, formula: str) -> bool:
         """Whether `name = formula` can only be a definition."""
-        trees = parsed(formula).find_data("name")
+        trees = parsed(formula, self.meanings).find_data("name")
         used = {piece for tree in trees for piece in self._split(tree)}
         return self.is_free(name) and normal_name(name) not in {*used, "π"}
 
@@ -111,7 +147,11 @@ class Notation:
         """Of factors that are written side by side."""
         for part, following in zip(parts, [*parts[1:], None], strict=True):
             core, next_core = _core(part), following and _core(following)
-            is_bare = core.data == "call" and core.children[1].data not in ("group", "call")
+            is_bare = core.data == "call" and core.children[1].data not in (
+                "group",
+                "call",
+                "moment",
+            )
             if is_bare and (core is not part or (next_core and next_core.data != "call")):
                 raise InputError(f"what {core.children[0]} applies to is ambiguous; add brackets")
             is_open = (
@@ -130,12 +170,16 @@ class Notation:
     def claim(self, lhs: Expression, relation: Any, rhs: Expression) -> Claim:
         lhs, rhs = alike(lhs, rhs)
         spd, symmetric, invertible = map(tuple, self.kinds.values())
-        return with_sizes_as_numbers(
-            Claim(lhs, rhs, relation, spd, symmetric, invertible, tuple(self.given))
-        )
+        given, ordered, normal = tuple(self.given), tuple(self.ordered), tuple(self.normal)
+        claim = Claim(lhs, rhs, relation, spd, symmetric, invertible, given, ordered, normal)
+        try:
+            require_consistent(claim)
+        except OutOfScope as error:
+            raise InputError(f"{error}; add a line such as 'x ~ N(0, 1)'") from None
+        return with_sizes_as_numbers(claim)
 
     def line(self, text: str) -> Line:
-        parts = parsed(text).children
+        parts = parsed(text, self.meanings).children
         first = (
             self._built(parts.pop(0), 0) if parts and not isinstance(parts[0], lark.Token) else None
         )
@@ -155,6 +199,8 @@ class Notation:
             last = lark.Tree(kind, [lark.Tree("name", [names[-1]]), *parts[1:]])
             run = lark.Tree[str]("run", [lark.Tree("name", [k]) for k in names[:-1]])
             result = times(self._product(run, depth), self._built(last, depth + 1))
+        elif kind == "moment":
+            result = moment(parts[0][1:], *(self._formulas(own, depth) for own in parts[1:]))
         elif kind == "name":
             result = chained(map(self._meaning, self._split(tree)))
         else:
@@ -175,6 +221,9 @@ class Notation:
                 f"the formula divides by zero, or has a number of over {MOST_DIGITS} digits"
             )
         return result
+
+    def _formulas(self, tree: Any, depth: int) -> list[Expression]:
+        return [self._built(part, depth + 1) for part in tree.children]
 
     def _product(self, tree: Any, depth: int) -> Expression:
         if tree.data == "run":

@@ -29,14 +29,14 @@ def _scalar(value: Expression, use: str) -> Expression:
     return sp.Trace(value) if value.is_Matrix else value
 
 
-def _sized(value: Expression, size: Expression) -> Expression:
+def with_size(value: Expression, size: Expression) -> Expression:
     return value.xreplace({_OPEN: size})
 
 
 def alike(a: Expression, b: Expression) -> tuple[Expression, Expression]:
     """Two things that are added or compared, in one shape."""
     if a.is_Matrix and b.is_Matrix:
-        a, b = _sized(a, b.rows), _sized(b, a.rows)
+        a, b = with_size(a, b.rows), with_size(b, a.rows)
     elif a.is_Matrix or b.is_Matrix:
         rows, columns = (a if a.is_Matrix else b).shape
         a, b = (
@@ -58,7 +58,7 @@ def times(a: Expression, b: Expression) -> Expression:
     if not (a.is_Matrix or b.is_Matrix):
         return a * b
     if a.is_Matrix and b.is_Matrix:
-        a, b = _sized(a, b.rows), _sized(b, a.cols)
+        a, b = with_size(a, b.rows), with_size(b, a.cols)
         if a.cols != b.rows and (1, 1) not in (a.shape, b.shape):
             raise InputError(
                 f"{written(a)} is {_shape(a)}, so it cannot multiply {written(b)}, which is "

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import sympy as sp
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.operators import Moment
 from etaproof.derivations.prover.claim import Claim
 from etaproof.readers.code.symbol_names import NAME, normal_name
 from etaproof.teaching.declarations import declare
 from etaproof.teaching.lines import MARKS, typed_lines
 from etaproof.teaching.notation import LONGEST_LINE, Line, Notation, no_function
-from etaproof.teaching.operations import RULES, alike, chained
+from etaproof.teaching.operations import RULES, chained
 
 MOST_LINES = 200
 _WORDS = re.compile(r"(?:[A-Za-z]+|[α-ωΑ-Ω])\u0302?[0-9]*(?:_[A-Za-z0-9]+)*")
@@ -22,6 +24,11 @@ _UP_TO = re.compile(
 )
 _CONSTANT = re.compile(r"[+−-]\s*const(?:ant)?s?\b\.?(?=\s*(?:$|[-+−=∝]))", re.IGNORECASE)
 _DERIVATIVE = re.compile(r"\bd\s*/\s*d|\\frac\s*\{\s*d[^}]*\}\s*\{\s*d\s*[^}\s]|∂")
+_NORMAL = re.compile(
+    rf"(?:(?i:let|given|assume|suppose):? +)?({NAME}) *(?:\| *({NAME}(?: *, *{NAME})*) *)?"
+    r"~ *N *\((.*)\)"
+)
+_SIGN = re.compile(rf"{NAME}(?: *, *{NAME})* *(?:>=|[>≥<]) *0")
 _Parts = tuple[Claim, Expression | None, bool]
 
 
@@ -48,7 +55,13 @@ class Assertion:
             if variable.is_Matrix
             else sp.Symbol(f"{variable.name}₂", **variable.assumptions0)
         )
-        lhs, rhs = (side.xreplace({variable: second}) for side in (claim.lhs, claim.rhs))
+        other = claim.changed(lambda own: own.xreplace({variable: second}))
+        lhs, rhs = other.lhs, other.rhs
+        claim = replace(  # what is given holds of both values
+            claim,
+            given=tuple(dict.fromkeys(claim.given + other.given)),
+            ordered=tuple(dict.fromkeys(claim.ordered + other.ordered)),
+        )
         if self.is_ratio:
             return replace(claim, lhs=claim.lhs * rhs, rhs=claim.rhs * lhs)
         return replace(claim, lhs=claim.lhs - lhs, rhs=claim.rhs - rhs)
@@ -100,6 +113,8 @@ class _Reader:
             self.variable = up_to[1]
         elif rest.lower() == "exactly":
             self.variable = ""
+        elif "~" in (spelt := re.sub(r"∼|\\sim(?![a-z])", "~", rest)):
+            self._declare_normal(spelt)
         elif defined := re.fullmatch(
             rf"(?:let|define|where|write|put) +({NAME}) *:?= *(.*)|({NAME}) *:= *(.*)",
             rest,
@@ -107,9 +122,11 @@ class _Reader:
         ):
             self._define(*filter(None, defined.groups()))
         elif given := re.fullmatch(
-            r"(?:given|assume|suppose):? +(.*[^<>]=.*)", rest, re.IGNORECASE
+            rf"(?:given|assume|suppose):? +(.*[{MARKS}].*)", rest, re.IGNORECASE
         ):
-            self._give(given[1])
+            may_declare = not re.search("^given|[^<>]=", rest, re.IGNORECASE)
+            if not (may_declare and declare(self.notation, rest)):
+                self._give(given[1])
         elif not declare(self.notation, rest):
             yield from self._steps(rest, up_to[1] if up_to else self.variable, bool(up_to))
 
@@ -122,12 +139,26 @@ class _Reader:
         self.notation.meanings[name] = line.first
 
     def _give(self, text: str) -> None:
+        if _SIGN.fullmatch(text) and declare(self.notation, text):
+            return
         line = self.notation.line(text)
-        if line.first is None or len(line.rest) != 1 or not line.first.is_Matrix:
+        if line.first is None or "∝" in text:
+            raise InputError("what is given is an equation or an inequality, such as 0 < λ < 1")
+        for (_, left), (relation, right) in pairwise([("", line.first), *line.rest]):
+            claim = self.notation.claim(left, relation, right)
+            if relation == "=":
+                self.notation.given.append((claim.lhs, claim.rhs))
+            else:
+                self.notation.ordered.append(claim.as_inequality)
+
+    def _declare_normal(self, text: str) -> None:
+        if not (found := _NORMAL.fullmatch(text)) or text.count("~") > 1:
             raise InputError(
-                "what is given is one equation between matrices; for a number, use let"
+                "a distribution is normal, and has a line to itself, as in x ~ N(m, S) or "
+                "y | η ~ N(Z η, R)"
             )
-        self.notation.given.append(alike(line.first, line.rest[0][1]))
+        given = [normal_name(name) for name in re.findall(NAME, found[2] or "")]
+        self.notation.declare_normal(normal_name(found[1]), found[3], given)
 
     def _line(self, text: str) -> Line:
         """`name = formula` defines a new name, and goes on from the formula."""
@@ -149,7 +180,10 @@ class _Reader:
         is_bare = all(side is not None and side.is_Atom for side in sides)
         is_ordered = any(relation not in "=∝" for relation, _ in line.rest)
         if is_bare and is_ordered and any(s.is_Symbol and s not in known for s in sides if s):
-            raise InputError("of a number, only its sign can be assumed, as in 'x, y > 0'")
+            raise InputError(
+                "of a number, only its sign can be declared, as in 'x, y > 0'; to assume more, "
+                "begin the line with 'given'"
+            )
         return line
 
     def _steps(self, text: str, variable: str, is_up_to: bool) -> Iterator[_Parts]:
@@ -181,6 +215,8 @@ class _Reader:
     def _in_variable(self, lhs: Expression, relation: str, rhs: Expression, name: str) -> _Parts:
         variable = self.notation.meanings[normal_name(name)]
         claim = self.notation.claim(lhs, "=", rhs)
+        if sp.Tuple(*claim.expressions).has(Moment):
+            raise InputError("a step with E, Var or Cov must hold exactly, not up to a constant")
         if relation == "∝":
             if claim.lhs.is_Matrix or not (claim.lhs != 0 and claim.rhs != 0):
                 raise InputError("∝ stands between two numbers that are not zero")

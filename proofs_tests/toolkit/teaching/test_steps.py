@@ -202,7 +202,7 @@ def test_a_new_chain_may_follow_an_empty_line():
         ("x = x\nf(a + b) = f(a) + f(b)", "line 2: f is no function"),
         ("log10(a b) = a log10(b)", "log10 is no function"),
         ("1/sd(2x) = 1/(2 sd(x))", "ambiguous|no function"),
-        ("Var(2x) = 4 Var(x)", "no function"),
+        ("Var(2x) = 4 Var(x)", "nothing in Var.* is declared to be random"),
         (r"\int x = x \int", "no LaTeX command"),
         ("x > 0; ln x^2 = (ln x)^2", "ambiguous"),
         ("sin 2x = x sin 2", "ambiguous"),

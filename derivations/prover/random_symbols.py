@@ -48,7 +48,7 @@ class RandomSymbols:
         )
 
     def _variable(self, node: Expression) -> Expression:
-        distribution = getattr(node.pspace, "distribution", None)
+        distribution: Expression = getattr(node.pspace, "distribution", None)
         if type(distribution) is CompoundDistribution:  # a parameter is random
             distribution = distribution.args[0]
         if type(distribution) is not NormalDistribution:

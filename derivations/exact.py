@@ -17,7 +17,7 @@ from etaproof.derivations.intervals import is_certainly_nonzero, sign_of
 
 Number = int | float | Fraction
 _ROOT_DIGITS = 70
-_LONGEST_SUM = 1000
+LONGEST_SUM = 1000
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,8 @@ class Exactly(Evaluation):
         return [int(value.p)], int(value.q)
 
     def scalar(self, node: Expression) -> Expression:
+        if isinstance(node, sp.Indexed):
+            return self._indexed(node)
         if node.is_Symbol:
             raise KeyError(f"no value was given for {node}")
         if node.is_Atom:
@@ -125,11 +127,18 @@ class Exactly(Evaluation):
             raise Undefined(f"{node} is outside the matrix")
         return matrix[row, column]
 
+    def _indexed(self, node: Expression) -> Expression:
+        """A value for the base stands for each entry that has none of its own."""
+        entry = node.base[tuple(map(self, node.indices))]
+        if (value := self.point.get(entry, self.point.get(node.base))) is None:
+            raise Undefined(f"no value was given for {entry}")
+        return value
+
     def _written_out(self, node: Expression) -> Expression:
         *inner, (index, low, high) = node.limits
         term = node.func(node.function, *inner) if inner else node.function
         low, high = self(low), self(high)
-        if not (low.is_Integer and high.is_Integer and 0 <= high - low + 1 <= _LONGEST_SUM):
+        if not (low.is_Integer and high.is_Integer and 0 <= high - low + 1 <= LONGEST_SUM):
             raise Undefined(f"{node} does not run over a short range of integers")
         terms = (Exactly({**self.point, index: i})(term) for i in range(low, high + 1))
         return (sp.Add if isinstance(node, sp.Sum) else sp.Mul)(*terms)

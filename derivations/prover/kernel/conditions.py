@@ -14,6 +14,7 @@ from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.operators import BINDERS
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.building import difference
+from etaproof.derivations.prover.kernel.ranges import outermost
 from etaproof.derivations.prover.kernel.scalar_algebra import is_nonzero, is_positive, is_real
 from etaproof.derivations.prover.kernel.translation import Translation
 
@@ -80,6 +81,10 @@ class Definiteness:
         if (is_power and not node.exp.is_nonnegative) or isinstance(node, sp.log):
             is_size = is_power and is_positive(self.with_signs(node.exp), strictly=False)
             return [] if is_size else self.needed_to_invert(node.args[0])
+        if isinstance(node, (sp.Sum, sp.Product)):
+            term, _, *ends = outermost(node)
+            is_finite = all(self.with_signs(end).is_integer for end in ends)
+            return [] if is_finite and not self.needed_for(term) else [Condition(node, "finite")]
         if isinstance(node, _MAYBE_INFINITE) and not (isinstance(node, _FINITE) or node.is_finite):
             return [Condition(node, "finite")]
         return []

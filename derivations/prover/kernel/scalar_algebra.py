@@ -15,6 +15,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import sign_of
+from etaproof.derivations.prover.kernel.ranges import outermost
 
 _WAVES = (TrigonometricFunction, HyperbolicFunction)
 ELEMENTARY = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, *_WAVES)
@@ -63,10 +64,14 @@ def _signed(node: Expression) -> Expression:
         return node
     if isinstance(node, AppliedUndef):
         return node
+    if isinstance(node, sp.Sum):
+        return _symbol_for_sum(node)
     if node.is_number:
         return sp.Dummy(
             **{1: {"positive": True}, -1: {"negative": True}}.get(sign_of(node) or 0, {})
         )
+    if node.is_Add and (like := _with_sign_of_decay(node)) is not None:
+        return sp.Dummy(positive=True) * like
     if node.is_Add or node.is_Mul:
         numbers, others = sp.sift(node.args, lambda part: bool(part.is_number), binary=True)
         return node.func(_signed(node.func(*numbers)), *map(_signed, others))
@@ -75,6 +80,28 @@ def _signed(node: Expression) -> Expression:
         if isinstance(node, (*ELEMENTARY, sp.Abs))
         else sp.Dummy()
     )
+
+
+def _with_sign_of_decay(node: Expression) -> Expression | None:
+    """exp x − 1 has the sign of a real x."""
+    constant, rest = node.as_coeff_Add()
+    power = -rest / constant if constant else rest
+    if constant and isinstance(power, sp.exp) and (exponent := _signed(power.exp)).is_real:
+        return -constant * exponent
+    return None
+
+
+def _symbol_for_sum(node: Expression) -> Expression:
+    """A finite sum has its terms' sign, unless its range may be empty or reversed."""
+    term, _, low, high = outermost(node)
+    if not (low.is_integer and high.is_integer and is_real(term)):
+        return sp.Dummy()
+    count = high - low + 1
+    if is_positive(count) and is_positive(term):
+        return sp.Dummy(positive=True)
+    if is_positive(count, strictly=False) and is_positive(term, strictly=False):
+        return sp.Dummy(nonnegative=True)
+    return sp.Dummy(real=True)
 
 
 def _is_exponential(factor: Expression) -> bool:
@@ -89,6 +116,8 @@ def _canonical(node: Expression, unknowns: dict[Expression, Expression]) -> Expr
     """Give equal arguments one spelling, and hide whatever is not elementary behind a symbol."""
     if node.is_Atom:
         return node
+    if isinstance(node, sp.Sum):
+        return unknowns.get(node) or unknowns.setdefault(node, _symbol_for_sum(node))
     if not isinstance(node, (*ELEMENTARY, sp.Abs, sp.erf, AppliedUndef)):
         return unknowns.setdefault(node, sp.Dummy())
     arguments = [_canonical(argument, unknowns) for argument in node.args]

@@ -23,8 +23,12 @@ from etaproof.derivations.prover.kernel import (
     integrals,
     limits,
     sums,
+    vector_integrals,
 )
 from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness
+from etaproof.derivations.prover.kernel.ranges import RANGED, Ranged, outermost, with_index
+from etaproof.derivations.prover.kernel.scalar_algebra import is_positive
+from etaproof.derivations.vector_integral import VectorIntegral
 
 type Rule = Callable[[Expression, Definiteness], Expression]
 """Gives what an operator comes to wherever that is defined. Its operand is worked out already."""
@@ -35,7 +39,9 @@ RULES: dict[type, Rule] = {
     sp.Subs: limits.substitution,
     sp.Limit: limits.limit,
     sp.Sum: sums.summed,
+    sp.Product: sums.multiplied,
     sp.Integral: integrals.integrated,
+    VectorIntegral: vector_integrals.integrated,
     ScalarOperator: expectations.moment,
     MatrixOperator: expectations.moment,
 }
@@ -71,23 +77,47 @@ class Working:
         return node
 
     def _carried_out(self, node: Expression) -> Expression:
+        _require_assumptions_to_reach(node, self.facts.claim)
         rule = next((own for kind, own in RULES.items() if isinstance(node, kind)), None)
-        if isinstance(node, BINDERS):
-            node = node.func(self._inside(node), *map(self._range, node.args[1:]))
+        is_ranged, is_kept = isinstance(node, RANGED), isinstance(node, self.keep)
+        if is_ranged:
+            operand, variable, low, high = outermost(node)
+            ranged = Ranged(self._inside(node, operand, {variable}), variable, self(low), self(high))
+            is_kept &= high is not sp.oo  # a series cannot be written out
+            node = with_index(node.func, ranged) if is_kept else node.func(ranged[0], ranged[1:])
+        elif isinstance(node, VectorIntegral):
+            operand, old = node.args
+            new = sp.MatrixSymbol(f"_{old.name}{sp.Dummy().dummy_index}", *old.shape)
+            node = node.func(self._inside(node, operand.xreplace({old: new}), {new}), new)
+        elif isinstance(node, BINDERS):
+            operand = self._inside(node, node.args[0], bound_by(node))
+            node = node.func(operand, *map(self._range, node.args[1:]))
         else:
             node = with_parts(node, self)
-        if rule and isinstance(node, OPERATORS) and not isinstance(node, self.keep):
+        if rule and isinstance(node, OPERATORS) and not is_kept:
             node = rule(node, self.facts)
+            self._brought_in += self.facts.needed_for(node)
+            return node if is_ranged else self._with_sums_redone(node)
         self._brought_in += self.facts.needed_for(node)
         return node
+
+    def _with_sums_redone(self, node: Expression) -> Expression:
+        """A derivative passes under a sum, and leaves it in another spelling."""
+        if isinstance(node, sp.Sum):
+            return self(node)
+        if isinstance(node, OPERATORS) or not node.has(sp.Sum):
+            return node
+        return with_parts(node, self._with_sums_redone)
 
     def _range(self, part: Expression) -> Expression:
         return self(part) if part.has(*OPERATORS) else part
 
-    def _inside(self, binder: Expression) -> Expression:
-        """A condition on a variable that ranges cannot be stated outside."""
-        inner = Working(self.facts.claim, self.keep)
-        operand, bound = inner(binder.args[0]), bound_by(binder)
+    def _inside(self, binder: Expression, operand: Expression, bound: set[Expression]) -> Expression:
+        """A condition on a variable that ranges cannot be stated outside, nor one outside used."""
+        claim = self.facts.claim
+        ordered = tuple(own for own in claim.ordered if not sp.Tuple(*own[::2]).has(*bound))
+        inner = Working(replace(claim, ordered=ordered), self.keep)
+        operand = inner(operand)
         for condition in inner.conditions:
             if isinstance(binder, sp.Subs):
                 point = dict(zip(binder.variables, binder.point, strict=True))
@@ -99,9 +129,33 @@ class Working:
         return operand
 
 
+def _require_assumptions_to_reach(node: Expression, claim: Claim) -> None:
+    """An integral or a series uses its symbols' assumptions, so these must hold as one varies."""
+    if isinstance(node, MatrixDerivative) and node.args[1] in claim.spd + claim.symmetric:
+        if any(own.has(node.args[1]) for own in node.atoms(VectorIntegral)):
+            raise OutOfScope("an integral is not differentiated by a symmetric matrix")
+    elif isinstance(node, sp.Limit) and node.args[0].has(sp.oo, -sp.oo, VectorIntegral):
+        _, variable, point, side = node.args
+        step = sp.Dummy(positive=True)
+        near = point + step if str(side) == "+" else point
+        near = sp.sign(point) * step if point.is_infinite else near
+        if not sp.check_assumptions(near, against=variable):
+            raise OutOfScope(f"what is assumed of {variable} does not hold near {point}")
+
+
+def _shows_by_its_sums(claim: Claim) -> bool:
+    """Multiplying out would hide that a sum of squares is not negative."""
+    if claim.relation == "=" or claim.lhs.is_Matrix or not (claim.lhs - claim.rhs).has(sp.Sum):
+        return False
+    larger, smaller = claim.larger_and_smaller
+    return is_positive(Definiteness(claim).with_signs(larger - smaller), strictly=claim.is_strict)
+
+
 def worked_claim(claim: Claim) -> Claim:
     """An equivalent one, wherever `conditions_of` its expressions hold."""
     worked = claim.changed(Working(claim))
+    if _shows_by_its_sums(claim):
+        worked = worked.about(claim.lhs, claim.rhs, claim.relation)
     hypotheses = [worked.about(left, right) for left, right in worked.given]
     hypotheses += [worked.about(a, b, relation) for a, relation, b in worked.ordered]
     parts = [part for own in hypotheses for part in blocks.implied_by(own)]

@@ -1,7 +1,9 @@
 """Judging a claim at one exact point. Whoever proposes the point need not be trusted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 
 import sympy as sp
 from sympy.core.function import UndefinedFunction
@@ -15,6 +17,7 @@ from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.conditions import Condition
 from etaproof.derivations.prover.kernel.scalar_algebra import vanishes
 from etaproof.derivations.prover.kernel.working_out import Working
+from etaproof.derivations.prover.refutation.writing_out import written_out
 
 type Point = Mapping[Expression, Expression]
 
@@ -28,9 +31,21 @@ class Counterexample:
     rhs: Expression
 
     def __str__(self) -> str:
-        values = ", ".join(f"{symbol} = {plain(value)}" for symbol, value in self.values.items())
+        values = ", ".join(_assignments(self.values))
         sides = f"the left side is {plain(self.lhs)} and the right side is {plain(self.rhs)}"
         return f"at {values}, {sides}" if values else sides
+
+
+def _assignments(point: Point) -> Iterator[str]:
+    """Y[1], Y[2] and Y[3] are given as one list."""
+    for base, group in groupby(point, lambda own: isinstance(own, sp.Indexed) and own.base):
+        symbols = list(group)
+        places = [own.indices for own in symbols] if base else []
+        if len(places) > 1 and places == [(places[0][0] + k,) for k in range(len(places))]:
+            span = "" if places[0] == (1,) else f"[{places[0][0]}..{places[-1][0]}]"
+            yield f"{base}{span} = {[point[own] for own in symbols]}"
+        else:
+            yield from (f"{own} = {plain(point[own])}" for own in symbols)
 
 
 def plain(value: Expression) -> str:
@@ -49,13 +64,17 @@ def counterexample_at(
     """
     functions = {f: body for f, body in point.items() if isinstance(f, UndefinedFunction)}
     exactly = Exactly({s: value for s, value in point.items() if s not in functions})
-    # Sums and blocks are written out at the point, so that their rules are not relied on.
-    working = Working(claim, keep=(sp.Sum, sp.BlockMatrix))
+    needed: list[Condition] = []
 
-    def value_of(expression: Expression) -> Expression:
+    def value_of(expression: Expression, exactly: Exactly = exactly) -> Expression:
         for function, body in functions.items():
             expression = expression.replace(function, body)
-        return exactly.expression(working(expression) if expression.has(*OPERATORS) else expression)
+        if expression.has(sp.Integral):  # which has no rule for a sum that is kept
+            expression = written_out(expression, {s: v for s, v in point.items() if isinstance(s, sp.Symbol)})
+        if expression.has(*OPERATORS):
+            expression, own = _worked(claim, expression)
+            needed.extend(own)
+        return exactly.expression(expression)
 
     _require_assumptions(claim, point)
     for left, right in claim.given:
@@ -65,18 +84,27 @@ def counterexample_at(
         if _is_above(value_of(larger), value_of(smaller), relation == ">") is not True:
             raise Undefined("a given inequality does not hold")
     lhs, rhs = value_of(claim.lhs), value_of(claim.rhs)
-    for condition in (*conditions, *working.conditions):
-        value = value_of(condition.expression)
+    for condition in dict.fromkeys((*conditions, *needed)):
+        # In a condition, a sum may have gained a term that is taken away again.
+        spare = dict.fromkeys(condition.expression.atoms(sp.IndexedBase), sp.S.One)
+        value = value_of(condition.expression, Exactly(spare | exactly.point) if spare else exactly)
         size = value.det() if condition.must_be == "invertible" else value
         if condition.must_be != "finite" and not is_certainly_nonzero(size):
             raise Undefined(f"the condition that {condition} is not met")
     return Counterexample(dict(point), lhs, rhs) if _fails(claim, lhs, rhs) else None
 
 
+@lru_cache(maxsize=64)
+def _worked(claim: Claim, expression: Expression) -> tuple[Expression, tuple[Condition, ...]]:
+    """Sums and blocks are written out at the point, so that their rules are not relied on."""
+    working = Working(claim, keep=(sp.Sum, sp.Product, sp.BlockMatrix))
+    return working(expression), working.conditions
+
+
 def _require_assumptions(claim: Claim, point: Point) -> None:
     for symbol, value in point.items():
         met = (
-            (not isinstance(symbol, sp.Symbol) or sp.check_assumptions(value, against=symbol))
+            (not isinstance(symbol, (sp.Symbol, sp.Indexed)) or sp.check_assumptions(value, against=symbol))
             and (not isinstance(symbol, UndefinedFunction) or _is_as_assumed(symbol, value))
             and (symbol not in claim.spd + claim.symmetric or value.is_symmetric())
             and (symbol not in claim.spd or _is_definite(value))

@@ -2,20 +2,25 @@
 
 import random
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice, product
 
 import sympy as sp
 from sympy.core.function import AppliedUndef, UndefinedFunction
 
+from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.refutation.given import meeting_what_is_given
 from etaproof.derivations.prover.refutation.refuter import Point
+from etaproof.derivations.prover.refutation.writing_out import written_out
+from etaproof.derivations.vector_integral import VectorIntegral
 
 # Some identities hold for all 2×2 matrices and fail at 3×3, and so on upwards.
 _LARGEST_SIZE = 6
 _SIZES_PER_LEVEL = 12
+_GENERIC_SPREAD = 7
 _LAST_RESORTS = (sp.S.Zero, sp.S.One, sp.S.NegativeOne, sp.Integer(2), sp.sqrt(2), -sp.pi, sp.I)
 
 
@@ -27,8 +32,15 @@ class Sampler:
         shaped = everything.atoms(sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix, sp.OneMatrix)
         self.sides = {side for matrix in shaped for side in matrix.shape}
         self.sizes = _sorted({symbol for side in self.sides for symbol in side.free_symbols})
-        self.matrices = _sorted(everything.atoms(sp.MatrixSymbol))
-        self.scalars = _sorted(everything.free_symbols - {*self.sizes, *self.matrices})
+        free = {own for own in everything.free_symbols if not isinstance(own, sp.Indexed)}
+        bound = {own.args[1] for own in everything.atoms(VectorIntegral)} - free
+        self.matrices = _sorted(everything.atoms(sp.MatrixSymbol) - bound)
+        self.bases = everything.atoms(sp.IndexedBase)
+        labels = {base.label for base in self.bases}
+        self.scalars = _sorted(free - {*self.sizes, *self.matrices, *labels})
+        places = [own.limits for own in everything.atoms(sp.Sum, sp.Product)]
+        places += [own.indices for own in everything.atoms(sp.Indexed)]
+        self.counts = sp.Tuple(*places).free_symbols & free
         self.functions = {call.func: len(call.args) for call in everything.atoms(AppliedUndef)}
         for symbol in [*self.scalars, *self.functions]:
             if not isinstance(symbol, (sp.Symbol, UndefinedFunction)):
@@ -38,7 +50,7 @@ class Sampler:
         """Points with no size of 1, at which a false claim most likely fails."""
         sizes = list(islice(self._sizes(range(2, 5)), 27))
         sizes.sort(key=lambda choice: -len(set(choice.values())))
-        for spread in (7, 0, 1) if self.claim.given else (7, 30, 1, 0):
+        for spread in (_GENERIC_SPREAD, *((0, 1) if self.claim.given else (30, 1, 0))):
             for choice in sizes:
                 yield self._point(choice, spread)
 
@@ -55,9 +67,10 @@ class Sampler:
 
     def simpler(self, point: Point) -> Iterator[Point]:
         """The point with one number made plainer."""
-        for symbol in self.scalars:
+        for symbol in [*self.scalars, *(own for own in point if isinstance(own, sp.Indexed))]:
             for value in _plainer(point[symbol]):
-                yield {**point, symbol: value}
+                changed = {**point, symbol: value}
+                yield self._with_entries(changed, 0) if symbol in self.counts else changed
         for symbol in self.matrices:
             matrix, mirrored = point[symbol], symbol in self.claim.spd + self.claim.symmetric
             for i, j in product(range(matrix.rows), range(matrix.cols)):
@@ -83,7 +96,36 @@ class Sampler:
             point[symbol] = self._scalar(symbol, spread)
         for function, count in sorted(self.functions.items(), key=str):
             point[function] = self._function(function, count, spread)
+        if self.bases:
+            return self._meeting_what_is_given(self._with_entries(point, spread))
         return meeting_what_is_given(self.claim, point)
+
+    def _written_out(self, point: Point) -> Claim:
+        counts = {symbol: point[symbol] for symbol in self.counts}
+        with suppress(Undefined):
+            return self.claim.changed(lambda side: written_out(side, counts))
+        return self.claim
+
+    def _with_entries(self, point: Point, spread: int) -> Point:
+        """With a value for each entry, such as Y[2], that the claim reads there, and no other."""
+        entries = sp.Tuple(*self._written_out(point).expressions).atoms(sp.Indexed)
+        entries = {own for own in entries if all(at.is_Integer for at in own.indices)}
+        return {k: v for k, v in point.items() if not isinstance(k, sp.Indexed)} | {
+            own: point[own] if own in point else self._scalar(own, spread)
+            for own in sorted(entries, key=lambda own: (str(own.base), own.indices))
+        }
+
+    def _meeting_what_is_given(self, point: Point) -> Point:
+        """Each entry is moved as a scalar of its own. The counts stay, since they fix the entries."""
+        if not (self.claim.given or self.claim.ordered):
+            return point
+        names = {k: sp.Dummy(str(k), **k.assumptions0) for k in point if isinstance(k, sp.Indexed)}
+        counts = {symbol: point[symbol] for symbol in self.counts.difference(self.sizes)}
+        claim = self._written_out(point).changed(lambda side: side.xreplace(names | counts))
+        if sp.Tuple(*claim.expressions).has(sp.Indexed):
+            return point
+        moved = meeting_what_is_given(claim, {names.get(k, k): v for k, v in point.items()})
+        return {symbol: moved[names.get(symbol, symbol)] for symbol in point}
 
     def _function(self, function: Expression, count: int, spread: int) -> Expression:
         variables = sp.symbols(f"x:{count}")
@@ -116,7 +158,10 @@ class Sampler:
 
     def _scalar(self, symbol: Expression, spread: int) -> Expression:
         def candidates() -> Iterator[Expression]:
-            for _ in range(12 if spread else 0):
+            for _ in range(12 if spread and symbol in self.counts else 0):
+                fewest = 3 if spread == _GENERIC_SPREAD else 0
+                yield sp.Integer(self.random.randint(fewest, min(spread + 1, _LARGEST_SIZE)))
+            for _ in range(12 if spread and symbol not in self.counts else 0):
                 top = self.random.randint(-spread - 1, spread + 1)
                 yield sp.Rational(top, self.random.choice([1, 1, self.random.randint(1, spread)]))
             yield from (sp.S.One, *_LAST_RESORTS)

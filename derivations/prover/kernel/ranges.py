@@ -36,7 +36,7 @@ def outermost(node: Expression) -> Ranged:
     else:  # SymPy's reversed range runs from high + 1 to low − 1
         known = {"integer": True, "nonnegative": _is_size(low) and _is_size(high + 1)}
         known["positive"] = _is_size(low - 1) and _is_size(high)
-    new = sp.Dummy(str(old), **{name: True for name, holds in known.items() if holds})
+    new = sp.Dummy(old.name, **{name: True for name, holds in known.items() if holds})
     operand = node.func(node.function, *inner) if inner else node.function
     return Ranged(operand.xreplace({old: new}), new, low, high)
 

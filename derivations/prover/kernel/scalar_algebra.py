@@ -15,7 +15,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import sign_of
-from etaproof.derivations.prover.kernel.ranges import outermost
+from etaproof.derivations.prover.kernel.ranges import Index, outermost
 
 _WAVES = (TrigonometricFunction, HyperbolicFunction)
 ELEMENTARY = (sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, *_WAVES)
@@ -94,7 +94,9 @@ def _with_sign_of_decay(node: Expression) -> Expression | None:
 def _symbol_for_sum(node: Expression) -> Expression:
     """A finite sum has its terms' sign, unless its range may be empty or reversed."""
     term, _, low, high = outermost(node)
-    if not (low.is_integer and high.is_integer and is_real(term)):
+    # A symbol that stands for a trace may owe its sign to what the index is declared to be.
+    is_masked = node.function.has(sp.Dummy) and not isinstance(node.variables[-1], Index)
+    if is_masked or not (low.is_integer and high.is_integer and is_real(term)):
         return sp.Dummy()
     count = high - low + 1
     if is_positive(count) and is_positive(term):

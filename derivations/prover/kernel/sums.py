@@ -41,7 +41,13 @@ def multiplied(node: Expression, facts: Definiteness) -> Expression:
     if not (is_finite and is_positive(facts.with_signs(term))):
         return with_index(sp.Product, ranged)
     logarithm = summed(sp.Sum(sp.log(term), (index, low, high)), facts)
-    return sp.exp(logarithm)
+    return sp.Mul(*(_exponential(own) for own in sp.Add.make_args(sp.expand_mul(logarithm))))
+
+
+def _exponential(term: Expression) -> Expression:
+    """exp(n log a) is aⁿ, by the definition of a power."""
+    logs = [own for own in sp.Mul.make_args(term) if isinstance(own, sp.log)]
+    return logs[0].args[0] ** (term / logs[0]) if logs else sp.exp(term)
 
 
 def _is_integer(end: Expression, facts: Definiteness) -> bool:

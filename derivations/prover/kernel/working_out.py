@@ -84,7 +84,10 @@ class Working:
             operand, variable, low, high = outermost(node)
             ranged = Ranged(self._inside(node, operand, {variable}), variable, self(low), self(high))
             is_kept &= high is not sp.oo  # a series cannot be written out
-            node = with_index(node.func, ranged) if is_kept else node.func(ranged[0], ranged[1:])
+            node = node.func(ranged.operand, ranged[1:])
+            if not (isinstance(node, sp.Integral) or high is sp.oo):
+                node = with_index(node.func, ranged)
+                self._written += self.facts.needed_at(node)  # before its terms can cancel
         elif isinstance(node, VectorIntegral):
             operand, old = node.args
             new = sp.MatrixSymbol(f"_{old.name}{sp.Dummy().dummy_index}", *old.shape)
@@ -143,19 +146,20 @@ def _require_assumptions_to_reach(node: Expression, claim: Claim) -> None:
             raise OutOfScope(f"what is assumed of {variable} does not hold near {point}")
 
 
-def _shows_by_its_sums(claim: Claim) -> bool:
-    """Multiplying out would hide that a sum of squares is not negative."""
-    if claim.relation == "=" or claim.lhs.is_Matrix or not (claim.lhs - claim.rhs).has(sp.Sum):
-        return False
-    larger, smaller = claim.larger_and_smaller
-    return is_positive(Definiteness(claim).with_signs(larger - smaller), strictly=claim.is_strict)
+def _with_sums_whole(claim: Claim) -> Claim | None:
+    """If it then shows by its signs. Multiplying out would hide that of a sum of squares."""
+    operators = sp.Tuple(*claim.expressions).atoms(*OPERATORS, sp.BlockMatrix)
+    if claim.relation == "=" or claim.lhs.is_Matrix or set(map(type, operators)) != {sp.Sum}:
+        return None
+    whole = claim.changed(Working(claim, keep=(sp.Sum,)))
+    larger, smaller = whole.larger_and_smaller
+    excess = Definiteness(claim).with_signs(larger - smaller)
+    return whole if is_positive(excess, strictly=claim.is_strict) else None
 
 
 def worked_claim(claim: Claim) -> Claim:
     """An equivalent one, wherever `conditions_of` its expressions hold."""
-    worked = claim.changed(Working(claim))
-    if _shows_by_its_sums(claim):
-        worked = worked.about(claim.lhs, claim.rhs, claim.relation)
+    worked = _with_sums_whole(claim) or claim.changed(Working(claim))
     hypotheses = [worked.about(left, right) for left, right in worked.given]
     hypotheses += [worked.about(a, b, relation) for a, relation, b in worked.ordered]
     parts = [part for own in hypotheses for part in blocks.implied_by(own)]

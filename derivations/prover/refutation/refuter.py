@@ -20,6 +20,8 @@ from etaproof.derivations.prover.kernel.working_out import Working
 from etaproof.derivations.prover.refutation.writing_out import written_out
 
 type Point = Mapping[Expression, Expression]
+_BLIND_TO_SUMS = tuple(own for own in OPERATORS if own not in (sp.Sum, sp.Product))
+"""Their rules may need to see the terms."""
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,14 @@ def counterexample_at(
     """
     functions = {f: body for f, body in point.items() if isinstance(f, UndefinedFunction)}
     exactly = Exactly({s: value for s, value in point.items() if s not in functions})
+    scalars = {s: value for s, value in point.items() if isinstance(s, sp.Symbol)}
     needed: list[Condition] = []
 
     def value_of(expression: Expression, exactly: Exactly = exactly) -> Expression:
         for function, body in functions.items():
             expression = expression.replace(function, body)
-        if expression.has(sp.Integral):  # which has no rule for a sum that is kept
-            expression = written_out(expression, {s: v for s, v in point.items() if isinstance(s, sp.Symbol)})
+        if expression.has(*_BLIND_TO_SUMS):
+            expression = written_out(expression, scalars)
         if expression.has(*OPERATORS):
             expression, own = _worked(claim, expression)
             needed.extend(own)

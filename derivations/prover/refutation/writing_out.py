@@ -23,8 +23,14 @@ def written_out(node: Expression, point: Mapping[Expression, Expression]) -> Exp
         if low.is_Integer and high.is_Integer:
             if not 0 <= high - low + 1 <= LONGEST_SUM:
                 raise Undefined(f"{node} does not run over a short range of integers")
-            terms = (term.xreplace({index: sp.Integer(k)}) for k in range(low, high + 1))
+            terms = (_defined(term.xreplace({index: sp.Integer(k)})) for k in range(low, high + 1))
             join = sp.Add if isinstance(node, sp.Sum) else sp.Mul
             return join(*(written_out(own, point) for own in terms))
     outside = {symbol: point[symbol] for symbol in point.keys() - bound_by(node)}
-    return with_parts(node, lambda part: written_out(part, outside))
+    return _defined(with_parts(node, lambda part: written_out(part, outside)))
+
+
+def _defined(node: Expression) -> Expression:
+    if node.has(sp.zoo, sp.nan):
+        raise Undefined("a value is not finite")
+    return node

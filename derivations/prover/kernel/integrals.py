@@ -43,7 +43,9 @@ def _of_part(part: Expression, x: Expression, ends: Ends, facts: Definiteness) -
         if not is_shown_positive(-curvature, facts):
             raise OutOfScope(f"{part} is integrated only where {-curvature} is shown positive")
         return sp.exp(constant) * _gaussian(power, slope, sp.factor(-1 / (2 * curvature)), ends)
-    if any(end in _INFINITE and not is_shown_positive(-sp.sign(end) * slope, facts) for end in ends):
+    if any(
+        end in _INFINITE and not is_shown_positive(-sp.sign(end) * slope, facts) for end in ends
+    ):
         raise OutOfScope(f"the integral of {part} is not shown to converge")
     lower, upper = (_antiderivative(power, slope, end) for end in ends)
     return sp.exp(constant) * (upper - lower)

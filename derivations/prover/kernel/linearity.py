@@ -31,7 +31,9 @@ def separated(node: Expression, variable: Expression) -> Multiples:
     elif isinstance(node, sp.exp):
         exponent = separated(node.exp, variable)
         free = exponent.pop(ONE, sp.S.Zero)
-        terms = (own * part for part, c in exponent.items() for own in sp.expand(c).as_ordered_terms())
+        terms = (
+            own * part for part, c in exponent.items() for own in sp.expand(c).as_ordered_terms()
+        )
         return {sp.Mul(*map(sp.exp, terms)): sp.exp(free)}
     elif isinstance(node, sp.log):
         node = sp.expand_log(sp.log(sp.factor(node.args[0])))

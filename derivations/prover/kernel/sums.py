@@ -82,7 +82,9 @@ def _closed_form(ranged: Ranged, facts: Definiteness) -> Expression | None:
     if high is sp.oo and not _is_fraction(ratio, facts):
         return None
     sums = _power_sums(power, ratio, count)
-    return first * sp.Add(*(comb(power, k) * low ** (power - k) * sums[k] for k in range(power + 1)))
+    return first * sp.Add(
+        *(comb(power, k) * low ** (power - k) * sums[k] for k in range(power + 1))
+    )
 
 
 def _is_fraction(ratio: Expression, facts: Definiteness) -> bool:

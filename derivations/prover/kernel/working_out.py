@@ -82,7 +82,9 @@ class Working:
         is_ranged, is_kept = isinstance(node, RANGED), isinstance(node, self.keep)
         if is_ranged:
             operand, variable, low, high = outermost(node)
-            ranged = Ranged(self._inside(node, operand, {variable}), variable, self(low), self(high))
+            ranged = Ranged(
+                self._inside(node, operand, {variable}), variable, self(low), self(high)
+            )
             is_kept &= high is not sp.oo  # a series cannot be written out
             node = node.func(ranged.operand, ranged[1:])
             if not (isinstance(node, sp.Integral) or high is sp.oo):
@@ -115,7 +117,9 @@ class Working:
     def _range(self, part: Expression) -> Expression:
         return self(part) if part.has(*OPERATORS) else part
 
-    def _inside(self, binder: Expression, operand: Expression, bound: set[Expression]) -> Expression:
+    def _inside(
+        self, binder: Expression, operand: Expression, bound: set[Expression]
+    ) -> Expression:
         """A condition on a variable that ranges cannot be stated outside, nor one outside used."""
         claim = self.facts.claim
         ordered = tuple(own for own in claim.ordered if not sp.Tuple(*own[::2]).has(*bound))

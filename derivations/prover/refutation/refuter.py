@@ -107,7 +107,10 @@ def _worked(claim: Claim, expression: Expression) -> tuple[Expression, tuple[Con
 def _require_assumptions(claim: Claim, point: Point) -> None:
     for symbol, value in point.items():
         met = (
-            (not isinstance(symbol, (sp.Symbol, sp.Indexed)) or sp.check_assumptions(value, against=symbol))
+            (
+                not isinstance(symbol, (sp.Symbol, sp.Indexed))
+                or sp.check_assumptions(value, against=symbol)
+            )
             and (not isinstance(symbol, UndefinedFunction) or _is_as_assumed(symbol, value))
             and (symbol not in claim.spd + claim.symmetric or value.is_symmetric())
             and (symbol not in claim.spd or _is_definite(value))

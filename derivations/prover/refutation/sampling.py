@@ -14,7 +14,7 @@ from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.refutation.given import meeting_what_is_given
 from etaproof.derivations.prover.refutation.refuter import Point
-from etaproof.derivations.prover.refutation.writing_out import written_out
+from etaproof.derivations.prover.refutation.writing_out import entries_in, written_out
 from etaproof.derivations.vector_integral import VectorIntegral
 
 # Some identities hold for all 2×2 matrices and fail at 3×3, and so on upwards.
@@ -108,15 +108,17 @@ class Sampler:
 
     def _with_entries(self, point: Point, spread: int) -> Point:
         """With a value for each entry, such as Y[2], that the claim reads there, and no other."""
-        entries = sp.Tuple(*self._written_out(point).expressions).atoms(sp.Indexed)
-        entries = {own for own in entries if all(at.is_Integer for at in own.indices)}
+        counts, entries = {symbol: point[symbol] for symbol in self.counts}, set[Expression]()
+        with suppress(Undefined):
+            found = entries_in(sp.Tuple(*self.claim.expressions), counts)
+            entries = {own for own in found if all(at.is_Integer for at in own.indices)}
         return {k: v for k, v in point.items() if not isinstance(k, sp.Indexed)} | {
             own: point[own] if own in point else self._scalar(own, spread)
             for own in sorted(entries, key=lambda own: (str(own.base), own.indices))
         }
 
     def _meeting_what_is_given(self, point: Point) -> Point:
-        """Each entry is moved as a scalar of its own. The counts stay, since they fix the entries."""
+        """Each entry is moved as a scalar. The counts stay, since they fix the entries."""
         if not (self.claim.given or self.claim.ordered):
             return point
         names = {k: sp.Dummy(str(k), **k.assumptions0) for k in point if isinstance(k, sp.Indexed)}

@@ -211,3 +211,11 @@ def test_a_vector_integral_binds_a_column():
 @given(true_claims)
 def test_a_rewritten_integral_is_proved(claim):
     assert decide(claim)
+
+
+def test_a_bivariate_density_needs_both_bounds_on_its_correlation():
+    node = line(line(exp(-(x**2 - 2 * b * x * u + u**2) / (2 * (1 - b**2)))), u)
+    assert prove(node**2, 4 * pi**2 * (1 - b**2), given=[b > -1, b < 1])
+    for bound in ((b, ">", sp.S.NegativeOne), (sp.S.One, ">", b)):
+        with pytest.raises(OutOfScope):
+            Working(Claim(node, node, ordered=(bound,)))(node)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import reduce
+from math import prod
 
 import sympy as sp
 
@@ -74,11 +75,20 @@ def split_power(part: Expression, variable: Expression) -> tuple[int, list[Expre
 
 
 def is_shown_positive(scalar: Expression, facts: Definiteness) -> bool:
-    """By the symbols' signs, and at most one strict inequality that is given."""
+    """By the symbols' signs, and for each factor at most one strict inequality that is given."""
     gaps = [a - b for a, relation, b in facts.claim.ordered if relation == ">" and not a.is_Matrix]
     signed = facts.with_signs
-    return is_positive(signed(scalar)) or any(
-        is_positive(signed(scalar / gap)) or is_positive(signed(scalar - gap), strictly=False)
-        for gap in gaps
-        if gap != 0
-    )
+
+    def is_shown(value: Expression) -> bool:
+        return is_positive(signed(value)) or any(
+            is_positive(signed(value / gap)) or is_positive(signed(value - gap), strictly=False)
+            for gap in gaps
+            if gap != 0
+        )
+
+    def sign(factor: Expression) -> int:
+        if factor.is_Pow and factor.exp.is_Integer:
+            return int(sign(factor.base) ** abs(factor.exp))
+        return 1 if is_shown(factor) else -is_shown(-factor)
+
+    return is_shown(scalar) or prod(map(sign, sp.Mul.make_args(sp.factor(scalar)))) == 1

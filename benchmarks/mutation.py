@@ -56,6 +56,7 @@ PROVER_TESTS = (
     "derivations/test_prover.py",
     "derivations/test_soundness.py",
 )
+THEORY_TESTS = ("derivations/test_joining_theorems.py", "derivations/test_textbook_claims.py")
 SLOW_PROVER_TESTS = ("no_mutated_claim", "long_search", "(rounding_and_complex and exp and -s)")
 GAUSSIAN_TESTS = (
     "numerics/gaussian/test_gaussian_edges.py",
@@ -67,15 +68,38 @@ GAUSSIAN_TESTS = (
 COMPILING_TESTS = ("compiled", "large_call", "loads_neither")
 GROUPS = {
     "kernel": Group(
-        "derivations/prover",
-        ("kernel", "polynomial", "translation"),
-        PROVER_TESTS,
+        "derivations/prover/kernel",
+        ("theorem", "logic", "instances", "matrices", "polynomial", "translation", "building"),
+        (*THEORY_TESTS, *PROVER_TESTS),
+        SLOW_PROVER_TESTS,
+    ),
+    "theories": Group(
+        "derivations/prover/kernel",
+        ("scalars", "bounds", "traces", "determinants", "blocks", "order", "calculus"),
+        (*THEORY_TESTS, *PROVER_TESTS[:2]),
+        SLOW_PROVER_TESTS,
+    ),
+    "ranges": Group(
+        "derivations/prover/kernel",
+        ("working_out", "limits", "ranges", "linearity", "sums", "integrals", "vector_integrals"),
+        (
+            "derivations/test_sums.py",
+            "derivations/test_integrals.py",
+            THEORY_TESTS[0],
+            PROVER_TESTS[1],
+        ),
+        SLOW_PROVER_TESTS,
+    ),
+    "moments": Group(
+        "derivations/prover/kernel",
+        ("expectations", "joint_normal", "strands"),
+        ("derivations/test_expectations.py",),
         SLOW_PROVER_TESTS,
     ),
     "algebra": Group(
         "derivations/prover",
-        ("conditions", "scalar_algebra", "refuter"),
-        PROVER_TESTS,
+        ("kernel/conditions", "kernel/scalar_algebra", "refutation/refuter"),
+        (*THEORY_TESTS, *PROVER_TESTS),
         SLOW_PROVER_TESTS,
     ),
     "proving": Group("derivations/prover", ("verdicts",), PROVER_TESTS, SLOW_PROVER_TESTS),

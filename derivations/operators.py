@@ -61,10 +61,14 @@ class Moment(sp.Expr):  # type: ignore[misc]
     def given(self) -> tuple[Expression, ...]:
         return tuple(self.args[self.arity :])
 
+    @property
+    def label(self) -> str:
+        return "E" if self.arity == 1 else "Var" if len(set(self.operands)) == 1 else "Cov"
+
     def _sympystr(self, printer: Any) -> str:
         operands = dict.fromkeys(self.operands)
         lists = (", ".join(map(printer._print, own)) for own in (operands, self.given) if own)
-        form = "E[{}]" if self.arity == 1 else "Var({})" if len(operands) == 1 else "Cov({})"
+        form = "E[{}]" if self.arity == 1 else f"{self.label}({{}})"
         return form.format(" | ".join(lists))
 
 

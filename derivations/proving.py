@@ -125,7 +125,7 @@ class _ChainProver:
 
     def _proof(self, before: Expression, step: Step) -> Proof:
         claim = self.setting.claim(before, step.relation, step.expression)
-        return decide(claim, lemmas=list(filter(None, map(self._lemma, step.using))))
+        return decide(claim, lemmas=list(filter(None, map(self._lemma, step.using))), expected=True)
 
     def _lemma(self, used: Chain | Borrowed) -> Theorem | None:
         if isinstance(used, Chain):

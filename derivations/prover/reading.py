@@ -13,6 +13,7 @@ from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.operators import MatrixDerivative, Moment, with_parts
 from etaproof.derivations.prover.claim import Claim, Declaration, Relation
+from etaproof.derivations.prover.kernel.building import shape_of
 from etaproof.derivations.prover.random_symbols import RandomSymbols
 
 LARGEST_EXPONENT = 1000
@@ -95,7 +96,7 @@ def declaration(variable: Any, mean: Expression, covariance: Expression) -> Decl
     else:
         raise InputError(f"{variable!r} cannot be normal; only a symbol or a column symbol can")
     for name, part, shape in zip(("mean", "covariance"), (mean, covariance), shapes, strict=True):
-        if (own := getattr(part, "shape", "a scalar")) != shape:
+        if (own := shape_of(part) or "a scalar") != shape:
             raise InputError(f"the {name} of {variable} must be {shape}, and is {own}")
     return Declaration(variable, mean, covariance)
 
@@ -218,7 +219,7 @@ def _as_typed(number: Expression) -> Expression:
 def _matched(lhs: Expression, rhs: Expression) -> tuple[Expression, Expression]:
     """Sides of one shape. 0 stands for a zero matrix, and a 1×1 matrix for its entry."""
     lhs, rhs = _fitted(lhs, rhs), _fitted(rhs, lhs)
-    shapes = [getattr(side, "shape", "a scalar") for side in (lhs, rhs)]
+    shapes = [shape_of(side) or "a scalar" for side in (lhs, rhs)]
     if shapes[0] != shapes[1]:
         raise InputError(f"the sides differ in shape: {shapes[0]} and {shapes[1]}")
     return lhs, rhs

@@ -11,7 +11,8 @@ from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim, Relation
 from etaproof.derivations.prover.kernel.conditions import Condition
-from etaproof.derivations.prover.kernel.theorem import Theorem
+from etaproof.derivations.prover.kernel.polynomial import ShapeMismatch
+from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
 from etaproof.derivations.prover.kernel.working_out import conditions_of
 from etaproof.derivations.prover.reading import read_claim
 from etaproof.derivations.prover.refutation.refuter import Counterexample, Point, counterexample_at
@@ -78,11 +79,18 @@ def prove(
     return decide(claim, timeout)
 
 
-def decide(claim: Claim, timeout: float = SECONDS, lemmas: Sequence[Theorem] = ()) -> Proof:
+def decide(
+    claim: Claim,
+    timeout: float = SECONDS,
+    lemmas: Sequence[Theorem] = (),
+    *,
+    expected: bool = False,
+) -> Proof:
+    """For a claim that is `expected` to be true, a proof is looked for before any example."""
     attempt = _Attempt(claim, lemmas)
     try:
         with time_limit(timeout):
-            return attempt.run()
+            return attempt.run(expected)
     except OutOfTime:
         reason = f"neither a proof nor a counterexample was found in {timeout:g} s"
     except OutOfScope as limit:
@@ -102,10 +110,14 @@ class _Attempt:
         self.counterexample: Counterexample | None = None
         self.obstacle = "no proof was found, and it held at every example tried"
 
-    def run(self) -> Proof:
+    def run(self, expected: bool) -> Proof:
+        theorem = self._theorem(FEW_RULES) if expected else None
+        if theorem and not (theorem.conditions or self.claim.hypotheses):
+            return Proof(ProofVerdict.PROVED, theorem=theorem)
         sampler = Sampler(self.claim)
-        defined = self._try_first_defined(sampler.generic())
-        theorem = None if self.counterexample else self._theorem(FEW_RULES)
+        defined = bool(theorem and theorem.conditions) or self._try_first_defined(sampler.generic())
+        if not (self.counterexample or expected):
+            theorem = self._theorem(FEW_RULES)
         if theorem is None or self._asks_more_than_values(theorem):
             self._look_for_counterexample(sampler)
         if not self.counterexample:
@@ -134,7 +146,9 @@ class _Attempt:
             return Strategy(most_rules).after_rewriting(self.claim, self.lemmas)
         except OutOfScope as limit:
             self.obstacle = f"{limit}; it held at every example tried"
-            return None
+        except Rejected, ShapeMismatch:
+            self.obstacle = "the kernel accepted no proof, and it held at every example tried"
+        return None
 
     def _try_first_defined(
         self, points: Iterable[Point], conditions: Iterable[Condition] = ()

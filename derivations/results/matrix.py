@@ -237,10 +237,11 @@ def _entries(matrix: Expression) -> list[Expression]:
 
 
 def ebe_correlation() -> Result:
-    before, after = variance(ebe), Omega - C
-    spread = aside(before).equals(after, "the EBEs' covariance and C add up to Ω")
+    before, after = K * S * K.T, Omega - C
+    spread = chain(variance(ebe)).equals(before, "η̂ is Kz, and z has covariance S")
+    shrunk = aside(before).equals(after, "KS = Ω, and the update form")
     correlation = chain(correlation_under(before), "expected").equals(
-        correlation_under(after), "put that in each entry", spread
+        correlation_under(after), "put that in each entry", shrunk
     )
     title = "The EBEs' correlation is that of Ω − C"
-    return Result("ebe-correlation", title, PAIR.extended(_RANDOM), (spread, correlation))
+    return Result("ebe-correlation", title, PAIR.extended(_RANDOM), (spread, shrunk, correlation))

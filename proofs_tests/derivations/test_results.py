@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import mpmath
 import pytest
 import sympy as sp
@@ -5,16 +7,26 @@ import sympy as sp
 from etaproof import InputError
 from etaproof.derivations.catalogue import statements
 from etaproof.derivations.exact import Exactly
-from etaproof.derivations.proving import overall, settle
-from etaproof.derivations.results import bolus, cautions, matrix, scalar
-from etaproof.derivations.statements import Result, chain
+from etaproof.derivations.prover.refutation.refuter import counterexample_at
+from etaproof.derivations.proving import _ChainProver, overall, settle
+from etaproof.derivations.results import bolus, cautions, matrix, mixed_model, scalar
+from etaproof.derivations.statements import Result, aside, chain
+from etaproof.explaining.examples import example_for
 
 Q = sp.Rational
 
 
 @pytest.mark.parametrize("statement", statements(), ids=lambda statement: statement.name)
 def test_every_result_is_proved_and_every_caution_refuted(statement):
-    assert settle(statement).as_stated
+    outcome = settle(statement)
+    assert outcome.as_stated
+    if isinstance(statement, Result):
+        claims = [statement.setting.claim(c.start, c.relation, c.end) for c in statement.chains]
+        assert [theorem.claim for theorem in outcome.theorems] == claims
+        # The example meets the assumptions and the conditions, and no step fails there.
+        point = example_for(statement, {})
+        for proof in outcome.proofs:
+            assert counterexample_at(proof.theorem.claim, point, proof.conditions) is None
 
 
 @pytest.mark.parametrize(
@@ -39,12 +51,27 @@ def test_completing_the_square_gives_the_textbook_posterior():
     assert matrix.SETTING.unfolded(matrix.C) == sp.Inverse(matrix.Omega.I + matrix.R.I)
 
 
-def test_a_wrong_step_is_refuted_and_a_cited_one_proves_nothing():
+def test_a_wrong_step_is_refuted_and_a_result_without_a_claim_is_undecided():
     gain = chain(matrix.K)
     wrong = Result("w", "", matrix.SETTING, (gain.equals(matrix.S.I * matrix.Omega, "commute"),))
-    cited = Result("c", "", matrix.SETTING, (gain.cites(matrix.R, "hearsay"),))
-    assert overall([settle(wrong), settle(cited)]) == "refuted"
-    assert overall([settle(cited)]) == "undecided"
+    empty = Result("e", "", matrix.SETTING, (gain,))
+    lemma = Result("a", "", matrix.SETTING, (aside(matrix.K).equals(matrix.K, "the same"),))
+    assert overall([settle(wrong), settle(empty)]) == "refuted"
+    assert {settle(empty).verdict, settle(lemma).verdict} == {"undecided"}
+
+
+def test_only_a_step_that_writes_a_name_out_is_a_definition():
+    steps = chain(matrix.K).equals(matrix.Omega * matrix.S.I, "K").equals(matrix.C * matrix.R.I, "")
+    (links,) = settle(Result("d", "", matrix.SETTING, (steps,))).links
+    assert [link.is_definition for link in links] == [True, False]
+
+
+def test_a_result_is_not_borrowed_at_values_that_break_its_assumptions():
+    """The determinant lemma needs an invertible Ω."""
+    lemma = mixed_model.determinant_lemma().at("lemma", {matrix.Omega: -matrix.Omega})
+    prover = _ChainProver(mixed_model.SETTING)
+    assert prover._lemma(lemma) is None
+    assert prover._lemma(replace(lemma, values={matrix.Omega: 2 * matrix.Omega}))
 
 
 def test_a_false_lemma_cannot_carry_a_step():
@@ -65,7 +92,7 @@ def test_the_cautions_give_their_known_values(caution, lhs):
     assert settle(caution()).counterexample.lhs == lhs
 
 
-def test_the_cited_integrals_agree_with_quadrature():
+def test_the_integrals_agree_with_quadrature():
     values = {scalar.z: Q(2, 5), scalar.s2: Q(9, 25), scalar.omega2: Q(9, 100)}
     joint = scalar.SETTING.unfolded(scalar.PRIOR * scalar.LIKELIHOOD).xreplace(values)
     density = sp.lambdify(scalar.eta, joint, "mpmath")

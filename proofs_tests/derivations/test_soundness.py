@@ -29,7 +29,7 @@ def links(*topics):
         for chain in result.chains if isinstance(result, Result) else ():
             befores = [chain.start, *(step.expression for step in chain.steps)]
             for before, step in zip(befores, chain.steps, strict=False):
-                if not step.cited and not step.using:
+                if not step.using:
                     yield result.setting.claim(before, step.relation, step.expression)
 
 

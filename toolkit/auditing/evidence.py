@@ -6,7 +6,7 @@ from etaproof.auditing import means, tolerances
 from etaproof.auditing.findings import Figure, Findings, Table
 from etaproof.auditing.summaries import SAFETY
 from etaproof.derivations.proving import settle
-from etaproof.derivations.results import likelihood, summaries
+from etaproof.derivations.results import likelihood, objectives, summaries
 from etaproof.documents import SCHEMA_VERSION
 from etaproof.documents.evidence import Facts, hashes_of, nullable, provenance
 from etaproof.documents.proofs import proof_json
@@ -27,7 +27,13 @@ TOLERANCE = (
     f"differ by {means.ERRORS:g} standard errors, and more where its distribution is not Gaussian; "
     f"what all subjects share, by {2 * means.BIAS:g} SD and 3 standard errors."
 )
-DERIVATIONS = (summaries.conventions, likelihood.expected_information)
+DERIVATIONS = (
+    summaries.conventions,
+    likelihood.expected_information,
+    objectives.laplace,
+    objectives.foce,
+    objectives.first_order,
+)
 
 
 def audit_evidence(audit: Findings, repeat: str = "") -> Facts:

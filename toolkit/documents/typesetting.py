@@ -204,6 +204,11 @@ class Textbook(Arranged, LatexPrinter):  # type: ignore[misc]
 
     _print_VectorIntegral = _print_Integral
 
+    def _print_Moment(self, node: Expression) -> str:
+        lists = (dict.fromkeys(node.operands), node.given)
+        inner = r" \mid ".join(", ".join(map(self._print, own)) for own in lists if own)
+        return rf"\mathrm{{{node.label}}}{self._bracketed(inner)}"
+
     def _print_Abbreviation(self, node: Expression) -> str:
         parts = list(map(self._print, node.args))
         inner = f"{parts[0]}; {', '.join(parts[1:])}" if node.label == "N" else ", ".join(parts)

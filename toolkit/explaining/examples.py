@@ -10,6 +10,7 @@ import sympy as sp
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.operators import Moment
 from etaproof.derivations.prover.refutation.refuter import counterexample_at
 from etaproof.derivations.statements import Result
 from etaproof.readers.code.symbol_names import normal_name
@@ -18,10 +19,10 @@ _SCALARS = {"ω²": 0.09, "s²": 0.36, "z": 0.4, "η": 0.2, "σ²": 0.25}
 _SCALARS |= {"D": 100, "V": 50, "θ": 5, "t": 10}
 _SCALARS |= {"k": 2, "a": 2, "b": 3, "v": 0.04, "x_k": 1, "y_k": 1.8, "y": 2.5, "f": 2, "λ": 0.1}
 _SCALARS |= {"k_a": 1.5, "k_in": 1.5, "A₁": 20, "r₁": 5, "r_D": 0, "λ₁": 1, "λ₂": 0.25, "λ₃": 0.05}
-_SCALARS |= {"k₁₀": 0.2, "k₁₂": 0.3, "k₂₁": 0.1, "k₁₃": 0.05, "k₃₁": 0.02}
-_SCALARS |= {"c₁": 6, "c₂": 5, "c₃": 1}
+_SCALARS |= {"k₁₀": 0.25, "k₁₂": 0.28125, "k₂₁": 0.5, "k₁₃": 0.16875, "k₃₁": 0.1}  # for those λ
+_SCALARS |= {"c₁": 1.3, "c₂": 0.3125, "c₃": 0.0125, "L̂": 4}
 _SCALARS |= {"g_i": -1.5, "g_j": 0.5, "h_i": -0.06, "h_j": 0.02, "f_ij": 0.1, "v_ij": 0.01}
-_SCALARS |= {"x": 0.5, "ρ": 1, "p": 0.5, "q": 2}
+_SCALARS |= {"x": 0.5, "p": 0.5, "q": 2}
 _MATRICES: dict[str, object] = {
     "Ω": [[1, 0.5], [0.5, 1]],
     "R": [[0.25, 0], [0, 4]],
@@ -35,7 +36,17 @@ _MATRICES: dict[str, object] = {
     "T": [[2, 0], [1, 1]],
     "D": [[0, 0], [0, 1]],
     "Z": [[1, 0], [1, 1], [1, 2]],
-    "M": [[-0.5, 0.1], [0.3, -0.1]],
+    "M": [[-0.75, 0.5], [0.25, -0.5]],
+    "Σ": [[1, 0, 0], [0, 1, 0], [0, 0, 4]],
+    "X": [[1], [1], [1]],
+    "β": [1],
+    "G": [[1, 0], [1, 1], [1, 2]],
+    "r": [1, 0, -2],
+    "H": [[4, 1], [1, 2]],
+    "W": [[2, 0], [0, 1]],
+    "B": [[1, 0], [0, 2]],
+    "L": [[0.5, 0.5, 0], [0, 0.5, 0]],
+    "η̂": [0.5, -0.5],
     "Φ": [[0.2, 0], [0.3, 0.5]],
     "g": [20, 30],
     "x": [-1, -0.5, 0, 0.5, 1],
@@ -45,6 +56,12 @@ _OWN: dict[str, dict[str, object]] = {
     "diagonal-case": {"Ω": [[0.09, 0], [0, 1]], "R": [[0.36, 0], [0, 4]], "z": [0.4, 2]},
     "shrinkage-conventions": {"x": [-0.3, -0.1, 0, 0.2, 0.4]},
     "shrinkage-units": {"x": [-0.3, -0.1, 0, 0.2, 0.4]},
+    "compartment-other-rates": {"x": 1},
+    "compartment-modes-3": {"M": [[-0.7, 0.5, 0.1], [0.28125, -0.5, 0], [0.16875, 0, -0.1]]},
+    "gauss-markov": {"L": [[0.5, 0.5, 0]]},
+    "least-error": {"g": [0, 0]},
+    "random-intercept": {"y": [0.2, 0.5, 0.8]},
+    "foce-objective": {"η̂": [0, -0.75]},
     "information-form": {"Ω": [[1, 0.6], [0.6, 1]]},
 }
 _SYNONYMS = {"ω2": "ω²", "s2": "s²", "σ2": "σ²", "dose": "D", "volume": "V", "time": "t", "cl": "θ"}
@@ -89,9 +106,10 @@ def inputs_of(result: Result) -> list[Expression]:
     """What an example must give numbers to. A name such as E(η | z) only labels a chain."""
     written = (e for chain in result.chains for e in chain.expressions)
     sides = [*written, *(side for equation in result.setting.given for side in equation)]
-    found = {
-        s for side in sides for s in result.setting.unfolded(side).atoms(sp.Symbol, sp.MatrixSymbol)
-    }
+    unfolded = result.setting.unfolded(sp.Tuple(*sides))
+    found = unfolded.atoms(sp.Symbol, sp.MatrixSymbol)
+    if unfolded.has(Moment):
+        found |= result.setting.unfolded(sp.Tuple(*result.setting.normal.values())).free_symbols
     sizes = {size for s in found if s.is_Matrix for size in s.shape}
     return sorted(
         (s for s in found - sizes if "(" not in s.name and not s.name.startswith(("η_", "+", "-"))),

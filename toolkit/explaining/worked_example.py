@@ -8,6 +8,7 @@ import sympy as sp
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.exact import Exactly
 from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.operators import OPERATORS
 from etaproof.derivations.prover.kernel.working_out import Working
 from etaproof.derivations.statements import Abbreviation, Setting
 from etaproof.documents.blocks import Math, in_rows, math, number
@@ -55,7 +56,7 @@ class WorkedExample:
             return
         line, put = math(expression), math(expression, self.values)
         line = line if left is None else math(left).then("=", line)
-        has_calculus = expression.has(sp.Derivative, sp.Limit, sp.Subs, sp.Integral)
+        has_calculus = expression.has(*OPERATORS)
         if (
             not has_calculus
             and len(put.text) <= _LONGEST_SUBSTITUTION

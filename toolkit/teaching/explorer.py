@@ -63,7 +63,7 @@ def explorer_page(seed: int = 0) -> str:
     values = {matrix.Omega: omega, matrix.R: noise}
     values |= {matrix.a: sp.Matrix([1, 0]), matrix.b: sp.Matrix([0, 1])}
     values[matrix.z] = eta + noise.cholesky(hermitian=False) * sp.Matrix(_NORMALS[2:])
-    expected = matrix.ebe_correlation().conclusions[0].end
+    expected = matrix.ebe_correlation().chains[-1].end
     gain_form = matrix.mean_forms().forms()["gain"]
     functions = {
         "subject": [one.unfolded(s) for s in (scalar.retained, scalar.ebe, scalar.variance)],

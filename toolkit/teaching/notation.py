@@ -264,6 +264,9 @@ class Notation:
             return self.meanings[name]
         if name in ("I", "π", "e"):
             return {"I": IDENTITY, "π": sp.pi, "e": sp.E}[name]
+        matrices = (own for own in self.meanings.values() if isinstance(own, sp.MatrixSymbol))
+        if size := next((k for own in matrices for k in own.shape if str(k) == name), None):
+            return size
         # Taking a matrix for a number would accept AB = BA.
         if name[0].isupper() or any(value.is_Matrix for value in self.meanings.values()):
             raise InputError(

@@ -1,7 +1,6 @@
 """Trusted: means and covariances of formulas in jointly normal variables."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import sympy as sp
 
@@ -29,11 +28,7 @@ from etaproof.derivations.prover.kernel.strands import (
 def moment(node: Expression, facts: Definiteness) -> Expression:
     if not isinstance(node, Moment):
         raise OutOfScope(f"the prover has no rule for {node}")
-    return _moment(node, facts.claim)
-
-
-@lru_cache(maxsize=256)  # the refuter asks again at each point
-def _moment(node: Moment, claim: Claim) -> Expression:
+    claim = facts.claim
     if any(_is_random(own, claim) for own in (*claim.hypotheses, *claim.spd, *claim.invertible)):
         raise OutOfScope(
             "something is assumed of a random variable's value; to condition on a variable, do so "

@@ -90,10 +90,10 @@ def by_blocks(claim: Claim, theorems: Sequence[Theorem]) -> Theorem:
 
 
 def with_condition_met(theorem: Theorem, positive: Theorem) -> Theorem:
-    """What is above zero is not zero, and is invertible."""
+    """What is above or below zero is not zero, and is invertible."""
     claim = positive.claim
     require_same_assumptions(theorem.claim, [positive])
-    if claim.relation != ">" or claim.rhs != zero_like(claim.lhs):
-        raise Rejected("it is not a theorem that something is above zero")
+    if not claim.is_strict or claim.rhs != zero_like(claim.lhs):
+        raise Rejected("it is not a theorem that something is above or below zero")
     left = (c for c in theorem.conditions if c.expression != claim.lhs or c.must_be == "finite")
     return on_conditions(theorem.claim, [*left, *positive.conditions])

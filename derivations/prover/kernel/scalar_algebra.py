@@ -15,6 +15,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import sign_of
+from etaproof.derivations.prover.kernel.probe import is_plainly_nonzero
 from etaproof.derivations.prover.kernel.ranges import Index, outermost
 
 _WAVES = (TrigonometricFunction, HyperbolicFunction)
@@ -25,6 +26,8 @@ def vanishes(expression: Expression) -> bool:
     """Whether the expression is zero wherever it is defined."""
     if expression.is_Rational:
         return bool(expression == 0)
+    if is_plainly_nonzero(expression):
+        return False
     numerator = _canonical(expression, {})
     for _ in range(2):  # squaring a root can bring out a new denominator
         numerator = sp.expand(sp.together(numerator).as_numer_denom()[0])

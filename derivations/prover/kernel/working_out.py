@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 import sympy as sp
 
@@ -65,7 +66,13 @@ class Working:
             self._written += self.facts.needed_for(node)
             return node
         if isinstance(node, OPERATORS):
-            return self._carried_out(node)
+            claim = self.facts.claim
+            # Which block is the pivot depends on what else the claim inverts.
+            setting = claim if node.has(sp.BlockMatrix) else claim.about(node, node)
+            value, written, brought_in = _carried_out(node, setting, self.keep)
+            self._written += written
+            self._brought_in += brought_in
+            return value
         if isinstance(node, (sp.Pow, sp.log)):  # before SymPy cancels what is divided by
             parts = [self(part) for part in node.args]
             self._written += self.facts.needed_at(node.func(*parts, evaluate=False))
@@ -76,7 +83,7 @@ class Working:
         self._written += self.facts.needed_at(node)
         return node
 
-    def _carried_out(self, node: Expression) -> Expression:
+    def _by_its_rule(self, node: Expression) -> Expression:
         _require_assumptions_to_reach(node, self.facts.claim)
         rule = next((own for kind, own in RULES.items() if isinstance(node, kind)), None)
         is_ranged, is_kept = isinstance(node, RANGED), isinstance(node, self.keep)
@@ -134,6 +141,14 @@ class Working:
             elif condition not in inner._written and condition.must_be != "finite":
                 raise OutOfScope(f"{binder} is worked out only where {condition}")
         return operand
+
+
+@lru_cache(maxsize=512)
+def _carried_out(
+    node: Expression, claim: Claim, keep: tuple[type, ...]
+) -> tuple[Expression, tuple[Condition, ...], tuple[Condition, ...]]:
+    working = Working(claim, keep)
+    return working._by_its_rule(node), tuple(working._written), tuple(working._brought_in)
 
 
 def _require_assumptions_to_reach(node: Expression, claim: Claim) -> None:

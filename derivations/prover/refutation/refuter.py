@@ -69,13 +69,19 @@ def counterexample_at(
     scalars = {s: value for s, value in point.items() if isinstance(s, sp.Symbol)}
     needed: list[Condition] = []
 
-    def value_of(expression: Expression, exactly: Exactly = exactly) -> Expression:
+    def with_functions(expression: Expression) -> Expression:
         for function, body in functions.items():
             expression = expression.replace(function, body)
+        return expression
+
+    setting = claim.changed(with_functions) if functions else claim
+
+    def value_of(expression: Expression, exactly: Exactly = exactly) -> Expression:
+        expression = with_functions(expression)
         if expression.has(*_BLIND_TO_SUMS):
             expression = written_out(expression, scalars)
         if expression.has(*OPERATORS):
-            expression, own = _worked(claim, expression)
+            expression, own = _worked(setting, expression)
             needed.extend(own)
         return exactly.expression(expression)
 

@@ -44,12 +44,10 @@ class Strategy:
     def _with_fewer_conditions(self, theorem: Theorem) -> Theorem:
         for node in (own.expression for own in theorem.conditions if own.must_be != "finite"):
             with suppress(OutOfScope):
-                claim = theorem.claim.about(node, zero_like(node), ">")
-                is_hopeful = isinstance(node, sp.Add) and (
-                    not node.is_Matrix or _is_symmetric(claim)
-                )
-                if is_hopeful and (positive := self.theorem(claim)):
-                    fewer = logic.with_condition_met(theorem, positive)
+                if known := next(
+                    filter(None, map(self.theorem, _signs_to_try(theorem.claim, node))), None
+                ):
+                    fewer = logic.with_condition_met(theorem, known)
                     theorem = fewer if set(fewer.conditions) < set(theorem.conditions) else theorem
         return theorem
 
@@ -76,6 +74,8 @@ class Strategy:
                     return bounds.by_cases(claim, theorems)
         if found := _at_once(claim):
             return found
+        if lemmas := _from_what_is_given(claim):
+            return _rewritten(claim, lemmas, self._plain)
         if claim.relation != "=":
             return self._matrix_order(claim) if claim.lhs.is_Matrix else self._scalar_order(claim)
         atoms = sp.Tuple(claim.lhs, claim.rhs).atoms(sp.Trace, sp.Determinant)
@@ -178,10 +178,30 @@ class Strategy:
         return None
 
 
-def _is_symmetric(claim: Claim) -> bool:
-    with suppress(Rejected):
-        return bool(by_certificate(claim.about(claim.lhs, sp.Transpose(claim.lhs)), ()))
-    return False
+def _signs_to_try(claim: Claim, node: Expression) -> Iterator[Claim]:
+    above, below = (claim.about(node, zero_like(node), own) for own in (">", "<"))
+    if not node.is_Matrix:
+        yield from (
+            (above, below) if claim.ordered else [above] * (node.is_Add and bool(node.is_real))
+        )
+    elif isinstance(node, sp.MatAdd):
+        with suppress(Rejected):
+            by_certificate(claim.about(node, sp.Transpose(node)), ())
+            yield above
+
+
+def _from_what_is_given(claim: Claim) -> list[Theorem]:
+    """A sum, a trace or a determinant that a given equation can be solved for."""
+    sides = sp.Tuple(claim.lhs, claim.rhs)
+    for left, right in (own for own in claim.given if not own[0].is_Matrix):
+        for atom in sorted((left - right).atoms(sp.Sum, sp.Trace, sp.Determinant), key=str):
+            slope = (left - right).coeff(atom)
+            if slope != 0 and not (value := sp.expand_mul(atom - (left - right) / slope)).has(atom):
+                if sides.has(atom):
+                    known = logic.by_assumption(claim.about(left, right))
+                    return [scalars.by_combination(claim.about(atom, value), [(1 / slope, known)])]
+                break
+    return []
 
 
 def _sign_needed(claim: Claim) -> Sign:

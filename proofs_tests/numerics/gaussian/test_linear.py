@@ -5,8 +5,11 @@ import pytest
 from hypothesis import given, strategies as st
 
 from etaproof import InputError, information_posterior, linear_posterior, strategies
+from etaproof.derivations.exact import Exactly
+from etaproof.derivations.results import intercept, linear, scalar
 
 SMALL_MULTIPLE = 16
+INTERCEPT = intercept.random_intercept().forms()
 OMEGA = np.array([[1.0, 0.5], [0.5, 2.0]])
 Y, Z = np.array([1.0, -2.0, 4.0]), np.array([[1.0, 0.0], [1.0, 1.0], [1.0, 3.0]])
 
@@ -55,6 +58,16 @@ def test_extreme_scales_alone_cost_no_digits(data, d, size):
 def test_a_random_intercept_has_its_known_variance():
     result = linear_posterior(np.zeros(5), np.ones((5, 1)), 2500, [[1600]])
     assert result.cov.item() == pytest.approx(8000 / 21, rel=1e-15)
+
+
+@given(
+    st.lists(st.integers(-50, 50), min_size=1, max_size=9), st.integers(1, 99), st.integers(1, 99)
+)
+def test_a_random_intercept_is_the_derived_one(y, sigma2, omega2):
+    exactly = Exactly({linear.y: y, linear.sigma2: sigma2, scalar.omega2: omega2})
+    result = linear_posterior(y, np.ones((len(y), 1)), sigma2, [[omega2]])
+    derived = [float(exactly(INTERCEPT[name])) for name in ("mean", "variance")]
+    assert [result.mean.item(), result.cov.item()] == pytest.approx(derived, rel=1e-13, abs=1e-13)
 
 
 def test_a_subject_without_data_keeps_the_prior():

@@ -17,7 +17,7 @@ def test_prove_lists_everything_and_shows_the_steps_of_what_is_named(cli):
     assert {result["verdict"] for result in facts["results"]} == {"proved", "refuted"}
     done = cli("prove", "ebe-covariance", "plug-in-is-average")
     assert done.returncode == 0
-    for words in ("Cited: the covariance of Ax", "= Ω − C", "the left side is 5 exp(2/25)"):
+    for words in ("Proved: η̂ is Kz", "= Ω − C", "the left side is 5 exp(2/25)"):
         assert words in done.stdout
 
 

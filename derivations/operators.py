@@ -4,6 +4,7 @@ Equals may not be put for equals inside one, since what is assumed at a point ne
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -158,3 +159,9 @@ def with_parts(node: Expression, change: Callable[[Expression], Expression]) -> 
         return sp.BlockMatrix([list(map(change, row)) for row in node.blocks.tolist()])
     parts = tuple(map(change, node.args))
     return node if parts == node.args else node.func(*parts)
+
+
+@lru_cache(maxsize=4096)
+def is_plain(node: Expression) -> bool:
+    """Whether it has no operator and no block matrix in it."""
+    return not isinstance(node, (*OPERATORS, sp.BlockMatrix)) and all(map(is_plain, node.args))

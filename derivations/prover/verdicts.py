@@ -118,7 +118,7 @@ class _Attempt:
         defined = bool(theorem and theorem.conditions) or self._try_first_defined(sampler.generic())
         if not (self.counterexample or expected):
             theorem = self._theorem(FEW_RULES)
-        if theorem is None or self._asks_more_than_values(theorem):
+        if theorem is None or (not expected and self._asks_more_than_values(theorem)):
             self._look_for_counterexample(sampler)
         if not self.counterexample:
             theorem = theorem or self._theorem(_MANY_RULES)

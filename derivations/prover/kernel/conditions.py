@@ -63,12 +63,27 @@ def _needed_for(assumptions: Claim, expression: Expression) -> tuple[Condition, 
     return tuple(own for node in dict.fromkeys(_parts(expression)) for own in facts.needed_at(node))
 
 
+@lru_cache(maxsize=4096)
+def _symbol_for(assumptions: Claim, atom: Expression) -> Expression:
+    known = Definiteness(assumptions.about(atom, atom))._known_of(atom)
+    return sp.Dummy(**dict.fromkeys(known, True))
+
+
+@lru_cache(maxsize=4096)
+def _plain_sizes(node: Expression) -> frozenset[Expression]:
+    """Symbols that are the size of a matrix, but are not declared to be positive integers."""
+    sides = node.shape if isinstance(node, sp.MatrixExpr) else ()
+    own = (k for k in sides if k.is_Symbol and not (k.is_positive and k.is_integer))
+    return frozenset(own).union(*map(_plain_sizes, node.args))
+
+
 class Definiteness:
     """What follows from the matrices that a claim assumes positive definite or invertible."""
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
         self._assumptions, self._translation = claim.assumptions, Translation(claim)
+        self._signs: dict[Expression, Sign] = {}
         self._signed: dict[Expression, Expression] = {}
 
     def needed_for(self, expression: Expression) -> list[Condition]:
@@ -105,20 +120,17 @@ class Definiteness:
 
     def with_signs(self, scalar: Expression) -> Expression:
         """With a symbol for each size, trace and determinant, which has what sign is known."""
-        atoms = matrix_scalars(scalar)
-        sides = {side for own in scalar.atoms(sp.MatrixExpr) for side in own.shape}
-        sides |= {side for own in self._matrices for side in own.shape}
-        for side in (
-            own for own in sides if own.is_Symbol and not (own.is_positive and own.is_integer)
-        ):
+        if scalar.is_Number:
+            return scalar
+        for side in _plain_sizes(scalar) | self._sizes:
             self._signed.setdefault(side, sp.Dummy(positive=True, integer=True))
-        for atom in (own for own in atoms if own not in self._signed):
-            self._signed[atom] = sp.Dummy(**dict.fromkeys(self._known_of(atom), True))
+        for atom in matrix_scalars(scalar):
+            self._signed.setdefault(atom, _symbol_for(self._assumptions, atom))
         return scalar.xreplace(self._signed) if self._signed else scalar
 
     @cached_property
-    def _matrices(self) -> set[Expression]:
-        return set(sp.Tuple(*self.claim.expressions).atoms(sp.MatrixSymbol))
+    def _sizes(self) -> frozenset[Expression]:
+        return frozenset().union(*map(_plain_sizes, self.claim.expressions))
 
     def _known_of(self, atom: Expression) -> list[str]:
         matrix, sign = atom.args[0], Sign.UNKNOWN
@@ -164,6 +176,11 @@ class Definiteness:
 
     def sign(self, node: Expression) -> Sign:
         """Wherever it is defined."""
+        if node not in self._signs:
+            self._signs[node] = self._sign(node)
+        return self._signs[node]
+
+    def _sign(self, node: Expression) -> Sign:
         signs = (
             Sign.DEFINITE if relation == ">" else Sign.SEMIDEFINITE
             for larger, relation, smaller in self.claim.ordered

@@ -14,6 +14,10 @@ type Word = tuple[int, ...]
 """A product of letters, by their numbers. The empty word is an identity matrix."""
 
 
+def _times(a: Expression, b: Expression) -> Expression:
+    return b if a is sp.S.One else a if b is sp.S.One else a * b
+
+
 class ShapeMismatch(Exception):
     """A sum or product of matrices that do not fit."""
 
@@ -28,8 +32,10 @@ class Polynomial:
         collected = defaultdict(list)
         for word, coefficient in terms:
             collected[word].append(coefficient)
-        sums = {word: sp.Add(*parts) for word, parts in collected.items()}
-        return Polynomial(shape, {word: total for word, total in sums.items() if total != 0})
+        sums = {word: sp.Add(*own) if own[1:] else own[0] for word, own in collected.items()}
+        return Polynomial(
+            shape, {word: total for word, total in sums.items() if total is not sp.S.Zero}
+        )
 
     @staticmethod
     def identity(size: Expression) -> Polynomial:
@@ -46,11 +52,15 @@ class Polynomial:
     def __mul__(self, other: Polynomial) -> Polynomial:
         if self.shape[1] != other.shape[0]:
             raise ShapeMismatch(f"{self.shape} times {other.shape}")
-        products = ((u + v, a * b) for u, a in self.terms.items() for v, b in other.terms.items())
+        products = (
+            (u + v, _times(a, b)) for u, a in self.terms.items() for v, b in other.terms.items()
+        )
         return Polynomial.of((self.shape[0], other.shape[1]), products)
 
     def scaled(self, factor: Expression) -> Polynomial:
-        return Polynomial.of(self.shape, ((word, factor * c) for word, c in self.terms.items()))
+        return Polynomial.of(
+            self.shape, ((word, _times(factor, c)) for word, c in self.terms.items())
+        )
 
     def equals(self, other: Polynomial) -> bool:
         return self.shape == other.shape and all(map(vanishes, (self - other).terms.values()))

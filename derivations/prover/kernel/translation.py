@@ -25,6 +25,7 @@ class Translation:
         """Of each letter."""
         self.multiples: dict[int, tuple[Polynomial, int]] = {}
         """The letters that are I times a power of a 1×1 polynomial."""
+        self._known: dict[Expression, Polynomial] = {}
         self._letters: dict[Expression, Polynomial] = {}
         self._inverses: list[tuple[Polynomial, Polynomial]] = []
         self._scalars: list[tuple[Polynomial, Expression, dict[Expression, Polynomial]]] = []
@@ -44,6 +45,11 @@ class Translation:
 
     def of(self, node: Expression) -> Polynomial:
         """The polynomial of a matrix expression. A scalar counts as a 1×1 matrix."""
+        if node not in self._known:
+            self._known[node] = self._of(node)
+        return self._known[node]
+
+    def _of(self, node: Expression) -> Polynomial:
         if not isinstance(node, sp.MatrixExpr):
             return self._scalar(node)
         if isinstance(node, sp.MatrixSymbol):

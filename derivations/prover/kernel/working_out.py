@@ -14,6 +14,7 @@ from etaproof.derivations.operators import (
     MatrixOperator,
     ScalarOperator,
     bound_by,
+    is_plain,
     with_parts,
 )
 from etaproof.derivations.prover.claim import Claim
@@ -62,7 +63,7 @@ class Working:
         return tuple(dict.fromkeys([*self._written, *self._brought_in]))
 
     def __call__(self, node: Expression) -> Expression:
-        if not node.has(*OPERATORS, sp.BlockMatrix):
+        if is_plain(node):
             self._written += self.facts.needed_for(node)
             return node
         if isinstance(node, OPERATORS):
@@ -178,6 +179,8 @@ def _with_sums_whole(claim: Claim) -> Claim | None:
 
 def worked_claim(claim: Claim) -> Claim:
     """An equivalent one, wherever `conditions_of` its expressions hold."""
+    if all(map(is_plain, claim.expressions)):
+        return claim
     worked = _with_sums_whole(claim) or claim.changed(Working(claim))
     hypotheses = [worked.about(left, right) for left, right in worked.given]
     hypotheses += [worked.about(a, b, relation) for a, relation, b in worked.ordered]

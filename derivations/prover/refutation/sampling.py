@@ -50,7 +50,8 @@ class Sampler:
         """Points with no size of 1, at which a false claim most likely fails."""
         sizes = list(islice(self._sizes(range(2, 5)), 27))
         sizes.sort(key=lambda choice: -len(set(choice.values())))
-        for spread in (_GENERIC_SPREAD, *((0, 1) if self.claim.given else (30, 1, 0))):
+        spreads = [_GENERIC_SPREAD, *((0, 1) if self.claim.given else (30, 1, 0))]
+        for spread in spreads + [2, 3, 5, 9] * (0 if self.sizes else 6):
             for choice in sizes:
                 yield self._point(choice, spread)
 

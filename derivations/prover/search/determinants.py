@@ -21,7 +21,7 @@ from etaproof.derivations.prover.kernel.conditions import Sign
 from etaproof.derivations.prover.kernel.polynomial import Polynomial
 from etaproof.derivations.prover.kernel.scalars import by_combination
 from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
-from etaproof.derivations.prover.refutation.sampling import Sampler
+from etaproof.derivations.prover.search.points import generic_values
 from etaproof.derivations.prover.search.words import Words
 
 type Equal = Callable[[Claim], Theorem | None]
@@ -61,10 +61,9 @@ def _matrices(claim: Claim) -> list[Expression]:
 def by_moves(claim: Claim, equal: Equal) -> list[Theorem]:
     """At most one equation, since it may bring in determinants that are to be looked at too."""
     matrices = _matrices(claim)
-    for point in Sampler(replace(claim, given=(), ordered=())).generic() if matrices else ():
+    for exactly in generic_values(replace(claim, given=(), ordered=())) if matrices else ():
         with suppress(Undefined):
-            values = {k: v for k, v in point.items() if isinstance(k, (sp.Symbol, sp.MatrixSymbol))}
-            found = _Search(claim, equal, Exactly(values)).relation(matrices)
+            found = _Search(claim, equal, exactly).relation(matrices)
             return [found] if found else []
     return []
 

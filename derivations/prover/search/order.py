@@ -1,9 +1,13 @@
 """Rewriting a symmetric matrix so that its sign shows: as a sum of terms FᵀPF, with P definite."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 
 import sympy as sp
 
+from etaproof.derivations.evaluation import Undefined
+from etaproof.derivations.exact import Exactly
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.building import difference, product, total, transposed
@@ -11,14 +15,15 @@ from etaproof.derivations.prover.kernel.conditions import Sign
 from etaproof.derivations.prover.kernel.polynomial import Polynomial, Word
 from etaproof.derivations.prover.kernel.scalar_algebra import is_positive
 from etaproof.derivations.prover.search.completion import Completion
+from etaproof.derivations.prover.search.points import generic_values
 from etaproof.derivations.prover.search.words import Words
 
-_DEEPEST, _RULES = 4, 20
+_DEEPEST, _RULES, _MOST_TERMS = 4, 12, 40
 
 
 class Forms:
-    def __init__(self, claim: Claim) -> None:
-        self.claim, self.words = claim, Words(claim)
+    def __init__(self, claim: Claim, most_tries: int) -> None:
+        self.claim, self.words, self.tries = claim, Words(claim), most_tries
         self.facts, self.alphabet = self.words.facts, self.words.alphabet
 
     def showing(self, matrix: Expression, needed: Sign) -> Iterator[Expression]:
@@ -27,23 +32,38 @@ class Forms:
         for depth in range(_DEEPEST + 1):
             if (form := self._form(polynomial, needed, depth)) is not None:
                 yield form
+            if depth == 1:
+                yield from self._reduced(polynomial, needed, 2)
 
     def _form(self, matrix: Polynomial, needed: Sign, depth: int) -> Expression | None:
+        if len(matrix.terms) > _MOST_TERMS:
+            return None
         matrix = self.words.cancelled(matrix)
         if self.facts.sign(plain := self.words.expression(matrix)) >= needed:
             return plain
-        if not depth or not matrix.terms:
+        if needed is Sign.SEMIDEFINITE and self._is_zero_at_a_point(plain):
+            return sp.ZeroMatrix(*matrix.shape)
+        if not depth or not matrix.terms or self.tries <= 0:
             return None
+        self.tries -= 1
         ways = (
             self._peeled,
             self._assumed,
             self._projection,
             self._complements,
             self._squares,
-            self._reduced,
         )
         forms = (form for way in ways for form in way(matrix, needed, depth - 1))
         return next((form for form in forms if self.facts.sign(form) >= needed), None)
+
+    def _is_zero_at_a_point(self, matrix: Expression) -> bool:
+        with suppress(Undefined):
+            return bool(self._exactly and self._exactly.expression(matrix).is_zero_matrix)
+        return False
+
+    @cached_property
+    def _exactly(self) -> Exactly | None:
+        return next(generic_values(self.claim), None)
 
     def _around(self, outer: Polynomial, inner: Expression) -> Expression:
         """outer·inner·outerᵀ"""
@@ -82,6 +102,8 @@ class Forms:
 
     def _projection(self, matrix: Polynomial, needed: Sign, depth: int) -> Iterator[Expression]:
         """A matrix that is a multiple of its own square."""
+        if len(matrix.terms) ** 2 > _MOST_TERMS:
+            return
         square, word = self.words.cancelled(matrix * matrix), min(matrix.terms, key=len)
         if word in square.terms and square.equals(
             matrix.scaled(c := square.terms[word] / matrix.terms[word])
@@ -97,7 +119,7 @@ class Forms:
                 matrix.shape, {w: completion.field.to_sympy(c) for w, c in terms.items()}
             )
             found = (found + self.alphabet.transposed(found)).scaled(sp.S.Half)
-            if (form := self._form(found, needed, min(depth, 2))) is not None:
+            if (form := self._form(found, needed, depth)) is not None:
                 yield form
 
     def _complements(self, matrix: Polynomial, needed: Sign, depth: int) -> Iterator[Expression]:

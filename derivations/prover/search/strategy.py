@@ -19,11 +19,13 @@ from etaproof.derivations.prover.search import determinants, traces
 from etaproof.derivations.prover.search.completion import find_certificate
 from etaproof.derivations.prover.search.known_inequalities import inequalities_for
 from etaproof.derivations.prover.search.order import Forms, as_one_trace
+from etaproof.derivations.prover.search.points import is_false_at_a_point
 from etaproof.derivations.prover.search.signs import showing_sign
 
+type Parts = list[tuple[Expression, Theorem]]
 type Lemmas = Callable[[Claim], Sequence[Theorem]]
 _MOST_ROUNDS = 24
-_FEW_TRACE_RULES = 8
+_FEW_RULES = 8
 
 
 class Strategy:
@@ -45,7 +47,11 @@ class Strategy:
         for node in (own.expression for own in theorem.conditions if own.must_be != "finite"):
             with suppress(OutOfScope):
                 if known := next(
-                    filter(None, map(self.theorem, _signs_to_try(theorem.claim, node))), None
+                    filter(
+                        None,
+                        map(Strategy(_FEW_RULES)._unless_false, _signs_to_try(theorem.claim, node)),
+                    ),
+                    None,
                 ):
                     fewer = logic.with_condition_met(theorem, known)
                     theorem = fewer if set(fewer.conditions) < set(theorem.conditions) else theorem
@@ -101,7 +107,7 @@ class Strategy:
             determinants.by_laws,
             traces.expanded,
             partial(determinants.by_moves, equal=self.equal),
-            partial(traces.reduced, most_rules=min(_FEW_TRACE_RULES, self.most_rules)),
+            partial(traces.reduced, most_rules=min(_FEW_RULES, self.most_rules)),
             partial(traces.reduced, most_rules=self.most_rules),
         ]
         for stage in stages if rounds else ():
@@ -123,7 +129,7 @@ class Strategy:
         excess, relation = difference(*claim.larger_and_smaller), claim.as_inequality[1]
         if isinstance(claim.lhs, sp.MatrixBase):
             return None
-        for form in Forms(claim).showing(excess, _sign_needed(claim)):
+        for form in Forms(claim, self.most_rules).showing(excess, _sign_needed(claim)):
             if equation := self.theorem(claim.about(excess, form)):
                 sign = order.by_definiteness(claim.about(form, zero_like(form), relation))
                 return order.by_difference(claim, logic.chained([equation, sign]))
@@ -143,39 +149,54 @@ class Strategy:
 
     def _by_signs(self, claim: Claim) -> Theorem | None:
         excess = difference(*claim.larger_and_smaller)
-        for form in self._scalar_forms(claim, excess):
-            if found := self._through(claim, excess, form, []):
-                return found
-        for multiplier, known in inequalities_for(claim, self.theorem):
+        ways: list[tuple[Claim, Parts]] = [
+            (claim.about(excess, sp.S.Zero, claim.as_inequality[1]), [])
+        ]
+        if found := self._through(claim, *ways[0], _scalar_forms):
+            return found
+        for multiplier, known in inequalities_for(claim, self._unless_false):
             rest = excess - multiplier * difference(*known.claim.larger_and_smaller)
-            needed = claim.about(
-                rest, sp.S.Zero, ">=" if known.claim.is_strict else claim.as_inequality[1]
-            )
-            for form in (sp.S.Zero, *self._scalar_forms(needed, rest)):
-                if found := self._through(claim, rest, form, [(multiplier, known)]):
-                    return found
-        return None
+            relation = ">=" if known.claim.is_strict else claim.as_inequality[1]
+            ways.append((claim.about(rest, sp.S.Zero, relation), [(multiplier, known)]))
+            if found := self._through(claim, *ways[-1], _scalar_forms):
+                return found
+        hopeful = (way for way in ways if not is_false_at_a_point(way[0]))
+        return next(
+            filter(None, (self._through(claim, *way, self._traces) for way in hopeful)), None
+        )
 
-    def _scalar_forms(self, claim: Claim, excess: Expression) -> Iterator[Expression]:
-        signed = Definiteness(claim).with_signs
-        back = {signed(atom): atom for atom in matrix_scalars(excess)}
-        masked = excess.xreplace({atom: symbol for symbol, atom in back.items()})
-        if (form := showing_sign(masked, claim.is_strict)) is not None:
-            yield form.xreplace(back)
-        if (matrix := as_one_trace(excess)) is not None:
-            yield from map(sp.Trace, Forms(claim).showing(matrix, _sign_needed(claim)))
+    def _traces(self, needed: Claim) -> Iterator[Expression]:
+        if (matrix := as_one_trace(needed.lhs)) is not None:
+            forms = Forms(needed, self.most_rules).showing(matrix, _sign_needed(needed))
+            yield from map(sp.Trace, forms)
 
     def _through(
         self,
         claim: Claim,
-        rest: Expression,
-        form: Expression,
-        parts: list[tuple[Expression, Theorem]],
+        rest: Claim,
+        parts: Parts,
+        forms: Callable[[Claim], Iterator[Expression]],
     ) -> Theorem | None:
-        with suppress(Rejected):
-            if equation := self.theorem(claim.about(rest, form)):
-                return scalars.by_combination(claim, [*parts, (sp.S.One, equation)])
+        """The claim is the sum of the parts and the rest, whose sign one of its forms shows."""
+        for form in forms(rest):
+            with suppress(Rejected):
+                if equation := self._unless_false(claim.about(rest.lhs, form)):
+                    return scalars.by_combination(claim, [*parts, (sp.S.One, equation)])
         return None
+
+    def _unless_false(self, claim: Claim) -> Theorem | None:
+        """For a guess, on which a long search would most often be lost."""
+        return None if is_false_at_a_point(claim) else self.theorem(claim)
+
+
+def _scalar_forms(needed: Claim) -> Iterator[Expression]:
+    signed = Definiteness(needed).with_signs
+    back = {signed(atom): atom for atom in matrix_scalars(needed.lhs)}
+    masked = needed.lhs.xreplace({atom: symbol for symbol, atom in back.items()})
+    if not needed.is_strict:
+        yield sp.S.Zero
+    if (form := showing_sign(masked, needed.is_strict)) is not None:
+        yield form.xreplace(back)
 
 
 def _signs_to_try(claim: Claim, node: Expression) -> Iterator[Claim]:

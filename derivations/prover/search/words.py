@@ -56,7 +56,7 @@ class Words:
                 for k in range(len(word) - len(part) + 1):
                     if word[k : k + len(part)] == part:
                         return shortest(word[:k] + word[k + len(part) :], coefficient * value)
-            return word, coefficient if coefficient.is_Atom else sp.factor(coefficient)
+            return word, sp.factor(coefficient) if coefficient.is_Add else coefficient
 
         summed = Polynomial.of(
             polynomial.shape, (shortest(*own) for own in polynomial.terms.items())

@@ -104,7 +104,13 @@ class Exactly(Evaluation):
         arguments = [self(argument) for argument in node.args]
         if node.is_Pow and arguments[1].is_negative and not is_certainly_nonzero(arguments[0]):
             raise Undefined(f"{node.base} is zero")
-        if node.is_Pow and self._round_roots and not node.exp.is_Integer and arguments[0] > 0:
+        if (
+            node.is_Pow
+            and self._round_roots
+            and not node.exp.is_Integer
+            and arguments[0].is_Rational
+            and arguments[0] > 0
+        ):
             return sp.Rational(sp.Float(arguments[0], _ROOT_DIGITS) ** arguments[1])
         if node.is_Add or node.is_Mul or all(a.is_Rational for a in arguments):
             try:

@@ -1,17 +1,18 @@
 """Putting every step of a result, or the claim of a caution, to the prover."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from etaproof.derivations.expressions import Expression
+from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.operators import Moment
 from etaproof.derivations.prover.kernel.conditions import Condition
 from etaproof.derivations.prover.kernel.logic import chained
-from etaproof.derivations.prover.kernel.theorem import Theorem
+from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
 from etaproof.derivations.prover.refutation.refuter import Counterexample, counterexample_at
 from etaproof.derivations.prover.search.strategy import Strategy
-from etaproof.derivations.prover.verdicts import FEW_RULES, Proof, decide
+from etaproof.derivations.prover.verdicts import FEW_RULES, Proof, can_be_met, decide
 from etaproof.derivations.statements import Borrowed, Caution, Chain, Result, Setting, Step
 from etaproof.derivations.vector_integral import VectorIntegral
 from etaproof.derivations.verdicts import ProofVerdict, worst_proof
@@ -100,7 +101,10 @@ def settle(statement: Result | Caution) -> Outcome:
     links = tuple(map(prover.links, statement.chains))
     theorems = tuple(map(prover.theorem, statement.chains))
     verdicts = [link.proof.verdict for part in links for link in part]
-    verdicts += [ProofVerdict.UNDECIDED] * (not (statement.conclusions and all(theorems)))
+    conditions = dict.fromkeys(own for found in theorems if found for own in found.conditions)
+    # Anything follows from conditions that cannot be met.
+    if not (statement.conclusions and all(theorems) and can_be_met(prover.here, list(conditions))):
+        verdicts.append(ProofVerdict.UNDECIDED)
     return Outcome(statement, worst_proof(verdicts), links, theorems=theorems)
 
 
@@ -110,7 +114,10 @@ def overall(outcomes: list[Outcome]) -> ProofVerdict:
 
 class _ChainProver:
     def __init__(self, setting: Setting) -> None:
-        self.setting = setting
+        self.here, self._unfolded = (
+            setting.claim(sp.S.Zero, "=", sp.S.Zero),
+            setting.unfolded,
+        )
         self._links: dict[int, tuple[Link, ...]] = {}
 
     def links(self, chain: Chain) -> tuple[Link, ...]:
@@ -124,13 +131,19 @@ class _ChainProver:
         return chained(found) if found and len(found) == len(chain.steps) else None
 
     def _proof(self, before: Expression, step: Step) -> Proof:
-        claim = self.setting.claim(before, step.relation, step.expression)
-        return decide(claim, lemmas=list(filter(None, map(self._lemma, step.using))), expected=True)
+        claim = self.here.about(
+            self._unfolded(before), self._unfolded(step.expression), step.relation
+        )
+        lemmas = list(filter(None, map(self._lemma, step.using)))
+        # A step is expected to hold, so examples are tried only if no proof comes quickly.
+        with suppress(OutOfScope, Rejected):
+            if theorem := Strategy(FEW_RULES).after_rewriting(claim, lemmas):
+                return Proof(ProofVerdict.PROVED, theorem.conditions, theorem=theorem)
+        return decide(claim, lemmas=lemmas)
 
     def _lemma(self, used: Chain | Borrowed) -> Theorem | None:
         if isinstance(used, Chain):
             return self.theorem(used)
-        values = {symbol: self.setting.unfolded(value) for symbol, value in used.values.items()}
+        values = {symbol: self._unfolded(value) for symbol, value in used.values.items()}
         theorem = _ChainProver(used.setting).theorem(used.chain)
-        here = self.setting.claim(sp.S.Zero, "=", sp.S.Zero)
-        return theorem and Strategy(FEW_RULES).at_values(theorem, values, here)
+        return theorem and Strategy(FEW_RULES).at_values(theorem, values, self.here)

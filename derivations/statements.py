@@ -1,12 +1,14 @@
 """Results as data: a setting, and chains of steps that each carry their reason."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar
 
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.operators import with_parts
 from etaproof.derivations.prover.claim import Claim, Declaration, Inequality, Relation
 from etaproof.derivations.prover.kernel.logic import joined
 from etaproof.derivations.prover.refutation.refuter import Point
@@ -130,12 +132,19 @@ class Setting:
         )
 
     def unfolded(self, expression: Expression) -> Expression:
-        while True:
-            meanings = {short: short.meaning() for short in expression.atoms(Abbreviation)}
-            replaced = expression.xreplace({**self.definitions, **meanings})
-            if replaced == expression:
-                return expression
-            expression = replaced
+        if expression not in self._unfolded:
+            if isinstance(expression, Abbreviation):
+                value = self.unfolded(expression.meaning())
+            elif expression in self.definitions:
+                value = self.unfolded(self.definitions[expression])
+            else:
+                value = with_parts(expression, self.unfolded)
+            self._unfolded[expression] = value
+        return self._unfolded[expression]
+
+    @cached_property
+    def _unfolded(self) -> dict[Expression, Expression]:
+        return {}
 
     def claim(self, lhs: Expression, relation: Relation, rhs: Expression) -> Claim:
         stated = Claim(lhs, rhs, relation, self.spd, (), self.invertible, self.given, self.ordered)
@@ -149,8 +158,12 @@ class Result:
     title: str
     setting: Setting
     chains: tuple[Chain, ...]
-    figures: Mapping[str, Expression] = field(default_factory=dict)
-    """Numbers computed from the result, by what they are."""
+    compute_figures: Callable[[], Mapping[str, Expression]] = dict
+
+    @cached_property
+    def figures(self) -> Mapping[str, Expression]:
+        """Numbers computed from the result, by what they are."""
+        return self.compute_figures()
 
     @property
     def conclusions(self) -> list[Chain]:

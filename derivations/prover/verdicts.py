@@ -79,18 +79,11 @@ def prove(
     return decide(claim, timeout)
 
 
-def decide(
-    claim: Claim,
-    timeout: float = SECONDS,
-    lemmas: Sequence[Theorem] = (),
-    *,
-    expected: bool = False,
-) -> Proof:
-    """For a claim that is `expected` to be true, a proof is looked for before any example."""
+def decide(claim: Claim, timeout: float = SECONDS, lemmas: Sequence[Theorem] = ()) -> Proof:
     attempt = _Attempt(claim, lemmas)
     try:
         with time_limit(timeout):
-            return attempt.run(expected)
+            return attempt.run()
     except OutOfTime:
         reason = f"neither a proof nor a counterexample was found in {timeout:g} s"
     except OutOfScope as limit:
@@ -104,21 +97,28 @@ def decide(
     return Proof(ProofVerdict.UNDECIDED, reason=reason)
 
 
+def can_be_met(setting: Claim, conditions: Sequence[Condition]) -> bool:
+    """Whether an example is found that meets the assumptions and the conditions."""
+    if not (conditions or setting.hypotheses):
+        return True
+    named = setting.about(sp.Tuple(*(own.expression for own in conditions)), sp.S.Zero)
+    for point in Sampler(named).generic():
+        with suppress(Undefined):
+            return counterexample_at(setting.assumptions, point, conditions) is None
+    return False
+
+
 class _Attempt:
     def __init__(self, claim: Claim, lemmas: Sequence[Theorem]) -> None:
         self.claim, self.lemmas = claim, lemmas
         self.counterexample: Counterexample | None = None
         self.obstacle = "no proof was found, and it held at every example tried"
 
-    def run(self, expected: bool) -> Proof:
-        theorem = self._theorem(FEW_RULES) if expected else None
-        if theorem and not (theorem.conditions or self.claim.hypotheses):
-            return Proof(ProofVerdict.PROVED, theorem=theorem)
+    def run(self) -> Proof:
         sampler = Sampler(self.claim)
-        defined = bool(theorem and theorem.conditions) or self._try_first_defined(sampler.generic())
-        if not (self.counterexample or expected):
-            theorem = self._theorem(FEW_RULES)
-        if theorem is None or (not expected and self._asks_more_than_values(theorem)):
+        defined = self._try_first_defined(sampler.generic())
+        theorem = None if self.counterexample else self._theorem(FEW_RULES)
+        if theorem is None or self._asks_more_than_values(theorem):
             self._look_for_counterexample(sampler)
         if not self.counterexample:
             theorem = theorem or self._theorem(_MANY_RULES)

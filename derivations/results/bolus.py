@@ -96,6 +96,16 @@ def informative_time() -> Result:
 MEAN_CLEARANCE = plug_in(clearance) * sp.exp(variance / 2)
 
 
+def _figures() -> dict[str, Expression]:
+    figures = {}
+    for hours in (10, 30):
+        values = {**SPARSE_SUBJECT, t: sp.Integer(hours)}
+        at_ebe = SETTING.unfolded(plug_in(concentration)).xreplace(values)
+        figures[f"plug-in C({hours} h)"] = at_ebe
+        figures[f"averaged C({hours} h)"] = averaged(concentration, values)
+    return figures
+
+
 def averaging() -> Result:
     mean, named = MEAN_CLEARANCE, sp.Symbol("E(CL | z)")
     tilted = aside(clearance * POSTERIOR).equals(
@@ -111,15 +121,9 @@ def averaging() -> Result:
         u * (u - 1) * concentration,
         "the curvature, which sets the gap in C to first order in v, vanishes at t = V/CL",
     )
-    figures = {}
-    for hours in (10, 30):
-        values = {**SPARSE_SUBJECT, t: sp.Integer(hours)}
-        at_ebe = SETTING.unfolded(plug_in(concentration)).xreplace(values)
-        figures[f"plug-in C({hours} h)"] = at_ebe
-        figures[f"averaged C({hours} h)"] = averaged(concentration, values)
     example = "The figures take D = 100, V = 50, θ = 5, ω² = 0.09, z = 0.4 and s² = 0.36."
     title = "The prediction at the EBE is not the average prediction"
     setting = SETTING.extended(
         Setting(example, {}, {named: normal.integral(clearance * POSTERIOR, eta)})
     )
-    return Result("bolus-averaging", title, setting, (tilted, expected, gap, curvature), figures)
+    return Result("bolus-averaging", title, setting, (tilted, expected, gap, curvature), _figures)

@@ -72,10 +72,8 @@ def posterior_density() -> Result:
 
 def marginal_likelihood() -> Result:
     whole = aside(VectorIntegral(POSTERIOR, eta)).equals(sp.S.One, "the Gaussian integral")
-    marginal = (
-        chain(evidence)
-        .equals(VectorIntegral(POSTERIOR * MARGINAL, eta), "complete the square in η")
-        .equals(MARGINAL, "the first factor integrates to 1")
+    marginal = chain(evidence).equals(
+        MARGINAL, "the joint density is that normal density in η times one in y"
     )
     title = "The marginal likelihood is the normal density with covariance V"
     return Result("marginal-likelihood", title, DENSITIES, (whole, marginal))

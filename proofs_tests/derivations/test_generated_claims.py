@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import claims_of_expectations
 import claims_of_integrals
@@ -39,7 +39,10 @@ def outcome(claim):
     with suppress(OutOfScope):
         theorem = Strategy(12).after_rewriting(claim, ())
     with suppress(OutOfScope):
-        for point in islice(Sampler(claim).generic(), 3):
+        sampler = Sampler(claim)
+        for point in chain(
+            islice(sampler.generic(), 2), islice(sampler.small_first(), 4, 4 if theorem else 20)
+        ):
             with suppress(Undefined):
                 if counterexample_at(claim, point, theorem.conditions if theorem else ()):
                     return "both" if theorem else "refuted"

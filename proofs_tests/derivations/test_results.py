@@ -10,7 +10,7 @@ from etaproof.derivations.exact import Exactly
 from etaproof.derivations.prover.refutation.refuter import counterexample_at
 from etaproof.derivations.proving import _ChainProver, overall, settle
 from etaproof.derivations.results import bolus, cautions, matrix, mixed_model, scalar
-from etaproof.derivations.statements import Result, aside, chain
+from etaproof.derivations.statements import Result, Setting, aside, chain
 from etaproof.explaining.examples import example_for
 
 Q = sp.Rational
@@ -58,6 +58,12 @@ def test_a_wrong_step_is_refuted_and_a_result_without_a_claim_is_undecided():
     lemma = Result("a", "", matrix.SETTING, (aside(matrix.K).equals(matrix.K, "the same"),))
     assert overall([settle(wrong), settle(empty)]) == "refuted"
     assert {settle(empty).verdict, settle(lemma).verdict} == {"undecided"}
+
+
+def test_nothing_is_proved_from_assumptions_that_cannot_be_met():
+    never = Setting("", {}, ordered=((scalar.z, ">", sp.S.One), (sp.S.Zero, ">", scalar.z**2)))
+    steps = chain(scalar.z).equals(scalar.z, "the same")
+    assert settle(Result("n", "", never, (steps,))).verdict == "undecided"
 
 
 def test_only_a_step_that_writes_a_name_out_is_a_definition():

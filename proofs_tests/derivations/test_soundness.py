@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 import sympy as sp
+from mutated_claims import mutated
 
 from etaproof.derivations.catalogue import statements
 from etaproof.derivations.evaluation import Undefined
@@ -14,6 +15,7 @@ from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.logic import congruence
 from etaproof.derivations.prover.kernel.matrices import Flip, Multiple, by_certificate
 from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
+from etaproof.derivations.prover.kernel.working_out import worked_claim
 from etaproof.derivations.prover.refutation.refuter import counterexample_at
 from etaproof.derivations.prover.refutation.sampling import Sampler
 from etaproof.derivations.prover.search.completion import find_certificate
@@ -55,7 +57,10 @@ def alterations(certificate):
 
 def test_altered_certificates_are_rejected():
     rejected = 0
-    for claim in links("gain-identity", "covariance-forms", "matrix-completed-square", "woodbury"):
+    for claim in map(
+        worked_claim,
+        links("gain-identity", "covariance-forms", "matrix-completed-square", "woodbury"),
+    ):
         if certificate := find_certificate(claim, 60):
             assert by_certificate(claim, certificate).claim == claim
             for altered in list(alterations(certificate))[:25]:
@@ -101,22 +106,6 @@ def test_a_lemma_must_share_the_claims_assumptions():
 def test_theorems_come_only_from_the_kernel():
     with pytest.raises(TypeError):
         Theorem(object(), Claim(A, B), ())
-
-
-def mutated(expression, chance):
-    """With one part doubled, negated, transposed, inverted or reversed."""
-    parts = [
-        p for p in sp.preorder_traversal(expression) if isinstance(p, sp.Expr) and not p.is_Integer
-    ]
-    part = chance.choice([p for p in parts if not (p.is_Symbol and p.is_integer)] or [expression])
-    options = [2 * part, -part]
-    if not part.is_Matrix:
-        options += [part**2, part + 1]
-    elif part.rows == part.cols:
-        options += [sp.Transpose(part), sp.Inverse(part)]
-        if part.is_MatMul and all(f.rows == f.cols for f in part.as_coeff_matrices()[1]):
-            options.append(sp.MatMul(*part.args[::-1]))
-    return expression.xreplace({part: chance.choice(options)})
 
 
 def theorem_of(claim):

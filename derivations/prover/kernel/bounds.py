@@ -39,6 +39,8 @@ class Case:
 
 def cases(claim: Claim) -> list[Case]:
     """They cover all values of one symbol. There are none if nothing given bounds a symbol."""
+    if all(side.is_Matrix for side in claim.hypotheses):
+        return []
     everything = sp.Tuple(*claim.expressions)
     sides = (side for own in everything.atoms(sp.MatrixExpr) for side in own.shape)
     # An expectation depends on the declarations too, where a random value would change the model.

@@ -28,7 +28,7 @@ def vanishes(expression: Expression) -> bool:
         return bool(expression == 0)
     if is_plainly_nonzero(expression):
         return False
-    numerator = _canonical(expression, {})
+    numerator = _canonical(_with_exponentials_joined(expression), {})
     for _ in range(2):  # squaring a root can bring out a new denominator
         numerator = sp.expand(sp.together(numerator).as_numer_denom()[0])
         if numerator == 0:
@@ -107,6 +107,15 @@ def _symbol_for_sum(node: Expression) -> Expression:
     if is_positive(count, strictly=False) and is_positive(term, strictly=False):
         return sp.Dummy(nonnegative=True)
     return sp.Dummy(real=True)
+
+
+def _with_exponentials_joined(expression: Expression) -> Expression:
+    """One in each term. Equal exponents then cancel before they are multiplied out."""
+    terms = []
+    for term in sp.Add.make_args(expression):
+        powers, others = sp.sift(sp.Mul.make_args(term), _is_exponential, binary=True)
+        terms.append(sp.Mul(sp.exp(sp.Add(*map(_exponent, powers))), *others) if powers else term)
+    return sp.Add(*terms) if expression.has(sp.exp) else expression
 
 
 def _is_exponential(factor: Expression) -> bool:

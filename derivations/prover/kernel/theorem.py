@@ -1,6 +1,7 @@
 """Trusted: a theorem, which only the kernel's rules can make."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import sympy as sp
 
@@ -50,18 +51,17 @@ def on_conditions(claim: Claim, conditions: Iterable[Condition]) -> Theorem:
 
 
 def require_exact(expressions: Iterable[Expression]) -> None:
-    for node in expressions:
-        if node.has(sp.nan, sp.zoo, sp.Float) or _is_infinite(node):
-            raise Rejected("the proof uses a number that is not finite and exact")
+    if not all(map(_is_exact, expressions)):
+        raise Rejected("the proof uses a number that is not finite and exact")
 
 
-def _is_infinite(node: Expression) -> bool:
-    """The end of an integral's or a sum's range may be."""
+@lru_cache(maxsize=4096, typed=True)
+def _is_exact(node: Expression) -> bool:
+    """The end of a range may be infinite."""
     if isinstance(node, (sp.Integral, sp.Sum, sp.Limit)):
-        return _is_infinite(node.args[0])
-    return node in (sp.oo, -sp.oo) or (
-        node.has(sp.oo, -sp.oo) and any(map(_is_infinite, node.args))
-    )
+        return _is_exact(node.args[0]) and not node.has(sp.nan, sp.zoo, sp.Float)
+    is_inexact = isinstance(node, sp.Float) or node in (sp.nan, sp.zoo, sp.oo, -sp.oo)
+    return not is_inexact and all(map(_is_exact, node.args))
 
 
 def require_proofs(claims: Iterable[Claim], theorems: Iterable[Theorem]) -> None:

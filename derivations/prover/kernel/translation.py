@@ -89,6 +89,8 @@ class Translation:
         return reduce(operator.mul, [factor] * abs(exponent), Polynomial.identity(factor.shape[0]))
 
     def _inverse_of(self, node: Expression) -> Polynomial:
+        if isinstance(node, (sp.Identity, sp.Inverse)):
+            return self.of(node.arg if isinstance(node, sp.Inverse) else node)
         if isinstance(node, sp.MatMul):
             scalar, factors = node.as_coeff_matrices()
             # A product of square matrices is invertible only if each factor is.

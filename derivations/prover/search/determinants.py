@@ -22,7 +22,7 @@ from etaproof.derivations.prover.kernel.polynomial import Polynomial
 from etaproof.derivations.prover.kernel.scalars import by_combination
 from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
 from etaproof.derivations.prover.search.points import generic_values
-from etaproof.derivations.prover.search.words import Words
+from etaproof.derivations.prover.search.words import Words, name_of
 
 type Equal = Callable[[Claim], Theorem | None]
 _MOST_MOVES, _MOST_TERMS = 2, 6
@@ -185,7 +185,7 @@ class _Search:
         return by_combination(claim, [(sp.S.One, new), (-ratio, old)])
 
     def _rank(self, matrix: Expression) -> tuple[int, int]:
-        return Sign.DEFINITE - self.words.facts.sign(matrix), len(str(matrix))
+        return Sign.DEFINITE - self.words.facts.sign(matrix), len(name_of(matrix))
 
 
 def _whole(matrix: Expression) -> Expression:

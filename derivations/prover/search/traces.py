@@ -12,6 +12,7 @@ from etaproof.derivations.prover.kernel.polynomial import Word
 from etaproof.derivations.prover.kernel.theorem import Theorem
 from etaproof.derivations.prover.kernel.traces import TraceEquation, Traces, by_traces, rotations
 from etaproof.derivations.prover.search.completion import Completion, Recipe, Terms
+from etaproof.derivations.prover.search.words import name_of
 
 type Key = tuple[int, tuple[Word, ...], str]
 """A word's length and its cycles; or, for the empty word, its size."""
@@ -34,7 +35,7 @@ def expanded(claim: Claim) -> list[Theorem]:
 def _trace(traces: Traces, cycle: Word) -> Expression:
     """Spelt in a way that does not depend on how the letters are numbered."""
     alphabet, meanings = traces.translation.alphabet, traces.translation.meanings
-    names = {k: str(meanings[k]) for k in {*cycle, *alphabet.reversed(cycle)}}
+    names = {k: name_of(meanings[k]) for k in {*cycle, *alphabet.reversed(cycle)}}
     word = min(
         [*rotations(cycle), *rotations(alphabet.reversed(cycle))],
         key=lambda own: (alphabet.shapes[own[0]][0] != 1, [names[k] for k in own]),

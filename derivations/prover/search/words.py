@@ -1,6 +1,7 @@
 """Matrix expressions as sums of products, and back, for searches that take them apart."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import sympy as sp
 
@@ -13,6 +14,14 @@ from etaproof.derivations.prover.kernel.translation import Translation
 from etaproof.derivations.prover.kernel.working_out import conditions_of
 
 type Term = tuple[Word, Expression]
+
+
+@lru_cache(maxsize=1024)
+def name_of(node: Expression) -> str:
+    """By which expressions are put in an order. SymPy's `str` is slow, since it sorts."""
+    if not node.args or node.is_symbol:
+        return str(getattr(node, "name", node))
+    return f"{type(node).__name__}({', '.join(map(name_of, node.args))})"
 
 
 def expression_of(polynomial: Polynomial, meanings: Sequence[Expression]) -> Expression:

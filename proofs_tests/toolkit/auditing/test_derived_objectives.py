@@ -39,7 +39,7 @@ def values_at(fit, subject, eta):
 @pytest.mark.parametrize("method", ["laplace", "foce", "first_order"])
 def test_an_objective_is_the_derived_one(fit, method):
     problem, formula = Objective(fit.model), getattr(objectives, method)().forms()["objective"]
-    eta = find_modes(problem, fit.records, 0, "gauss-newton").reached * (method != "first_order")
+    eta = find_modes(problem, fit.records, 1, "gauss-newton").reached * (method != "first_order")
     at = at_points(problem, fit.records, eta)
     kind = "hessian" if method == "laplace" else "gauss-newton"
     found = at.linearised_objective() if method == "first_order" else at.gaussian(kind)[1]

@@ -246,7 +246,7 @@ def test_output_to_a_full_disk_is_no_bug(words):
 
 def test_redirected_output_is_utf_8(cli, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
-    assert "Cov(η̂) = Ω − C" in cli("prove", "ebe-covariance").stdout
+    assert "Var(η̂) = Ω − C" in cli("prove", "ebe-covariance").stdout
 
 
 WORDS = [

@@ -241,7 +241,7 @@ def decay_rates() -> Result:
 
 
 def other_rates() -> Result:
-    x, second, third = sp.Symbol("x", positive=True), *sp.symbols("λ₂ λ₃")
+    x, (second, third) = sp.Symbol("x", positive=True), sp.symbols("λ₂ λ₃")
     setting = Setting(
         f"{_POLYNOMIAL} x is a root of it: x³ − c₁x² + c₂x = c₃.",
         {x: "the largest rate", second: "the middle one", third: "the smallest"},
@@ -251,7 +251,7 @@ def other_rates() -> Result:
     chains = (
         chain(x + second + third).equals(c1, "put in c₃ from the cubic"),
         chain(x * (second + third) + second * third).equals(c2, "multiply out the root"),
-        chain(x * second * third).equals(c3, "cancel"),
+        chain(x * second * third).equals(c3, "λ₃ is c₃ over the other two"),
     )
     title = "With one rate of three compartments, the other two have the right sums and products"
     return Result("compartment-other-rates", title, setting, chains)

@@ -71,7 +71,9 @@ def gauss_markov() -> Result:
     best = (
         chain(variance(L * y))
         .equals(L * V * L.T, "y has the covariance V")
-        .equals(W + sp.MatMul(gap, V, sp.Transpose(gap)), "LX = I, so the cross terms vanish")
+        .equals(
+            sp.MatAdd(W, sp.MatMul(gap, V, sp.Transpose(gap))), "LX = I, so the cross terms vanish"
+        )
         .is_at_least(W, "V is positive definite")
     )
     title = "No linear unbiased estimate has a smaller covariance than the GLS one"

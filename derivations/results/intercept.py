@@ -34,18 +34,20 @@ AS_MIXED_MODEL = {
 
 def random_intercept() -> Result:
     lemma = mixed_model.determinant_lemma().at("lemma", AS_MIXED_MODEL)
-    inverse = sp.MatMul(1 / sigma2, sp.Identity(n) - retained / n * ones * ones.T)
+    inverse = sp.MatMul(
+        1 / sigma2, sp.MatAdd(sp.Identity(n), sp.MatMul(-1, retained / n, ones, ones.T))
+    )
     chains = (
         chain(omega2 * dot(ones, V.I * y), "mean")
         .equals(omega2 * dot(ones, y) / (n * omega2 + sigma2), "η̂ is ΩZᵀV⁻¹y, and V𝟙 = (nω² + σ²)𝟙")
-        .equals(retained * Mean(y), "the sum is n times the mean"),
+        .equals(retained * Mean(y), "write λ and the mean out"),
         chain(omega2 - omega2**2 * dot(ones, V.I * ones), "variance").equals(
             (1 - retained) * omega2, "likewise for C = Ω − ΩZᵀV⁻¹ZΩ"
         ),
         chain(V.I).equals(inverse, "multiply by V, with 𝟙ᵀ𝟙 = n"),
-        chain(sp.Determinant(lemma.written(V))).equals(
-            sigma2**n / (1 - retained), "the determinant lemma, at Z = 𝟙", lemma
-        ),
+        chain(sp.Determinant(V))
+        .equals(sp.Determinant(lemma.written(V)), "V is ZΩZᵀ + Σ, at Z = 𝟙 and d = 1")
+        .equals(sigma2**n / (1 - retained), "the determinant lemma, at those values", lemma),
         chain(retained).is_below(
             SETTING.unfolded(retained).xreplace({n: n + 1}), "a further observation retains more"
         ),

@@ -104,8 +104,8 @@ def agreement() -> Result:
     gradient = MatrixDerivative(_deviance(y - Z * eta, eta), eta)
     chains = (
         chain(gradient).equals(2 * C.I * (eta - ebe), "differentiate: the mode is η̂"),
-        chain(sp.MatMul(sp.S.Half, MatrixDerivative(gradient, eta))).equals(
-            C.I, "the Hessian is the Gauss-Newton one, so Laplace's objective is FOCE's"
+        chain(MatrixDerivative(gradient, eta)).equals(
+            2 * C.I, "the Hessian is the Gauss-Newton one, so Laplace's objective is FOCE's"
         ),
         chain(_laplace(_deviance(y - Z * ebe, ebe), C.I))
         .equals(_first_order(y), "FOCE's marginal form has r + Gη̂ = y, so it is FO's")

@@ -25,7 +25,7 @@ def least_error() -> Result:
         .equals(C + _outer(ebe - guess), "η − η̂ has mean 0 given y, so the cross terms vanish")
         .is_at_least(C, "an outer product is semidefinite"),
         chain(expectation(_outer(eta - L * y)))
-        .equals(C + sp.MatMul(L - K, V, sp.Transpose(L - K)), "complete the square in L")
+        .equals(sp.MatAdd(C, sp.MatMul(L - K, V, sp.Transpose(L - K))), "complete the square in L")
         .is_at_least(C, "V is positive definite"),
         chain(expectation(_outer(eta - ebe))).equals(C, "at L = K, nothing is added"),
     )

@@ -64,7 +64,7 @@ def test_a_matrix_has_the_sign_that_its_construction_ensures(sign, matrix):
         (sp.log(s * a**2 * b), ["a is non-zero", "b is non-zero"]),
         (sp.exp(1 / a), ["a is non-zero"]),
         (sp.tan(a), ["tan(a) is finite"]),
-        (sp.Sum(1 / (a + b), (a, 1, n)), ["Sum(1/(b + i), (i, 1, n)) is finite"]),
+        (sp.Sum(1 / (a + b), (a, 1, n)), ["Sum(1/(i + b), (i, 1, n)) is finite"]),
         (A**2 + G.I + P.I, []),
         (sp.Inverse(A.T), ["A is invertible"]),
         (sp.Inverse(A**2), ["A is invertible"]),

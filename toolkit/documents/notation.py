@@ -105,7 +105,7 @@ class Textbook(Arranged, StrPrinter):  # type: ignore[misc]
         return "𝟙" if node.cols == 1 else "𝟙ᵀ" if node.rows == 1 else "𝟙𝟙ᵀ"
 
     def _print_Trace(self, node: Expression) -> str:
-        return f"({self._print(node.arg)})" if node.arg.shape == (1, 1) else f"tr({node.arg})"
+        return f"{'tr' * (node.arg.shape != (1, 1))}({self._print(node.arg)})"
 
     def _print_Determinant(self, node: Expression) -> str:
         return f"|{self._print(node.arg)}|"

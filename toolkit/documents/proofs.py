@@ -1,6 +1,7 @@
 """What the prover made of a result: its steps for a document, and as JSON."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 
 import sympy as sp
 
@@ -58,7 +59,11 @@ def proof_json(outcome: Outcome) -> Facts:
 
 
 def _claim(chain: Chain) -> Math:
-    return math(chain.start).then(chain.relation, math(chain.end))
+    """Of a run of steps with one relation, only the last is needed."""
+    line = math(chain.start)
+    for relation, steps in groupby(chain.steps, lambda step: step.relation):
+        line = line.then(relation, math(list(steps)[-1].expression))
+    return line
 
 
 def _conditions(outcome: Outcome) -> list[str]:

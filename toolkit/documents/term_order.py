@@ -12,7 +12,7 @@ from etaproof.derivations.expressions import Expression
 
 type Factors = Sequence[Expression]
 _PRIOR = {"Ω", "ω²"}
-_FACTORS = {"k": 1, "λ": 1, "θ": 1, "ω²": 2, "s²": 3, "σ²": 3, "t": 5}
+_FACTORS = {"d": 1, "k": 1, "n": 1, "λ": 1, "θ": 1, "ω²": 2, "s²": 3, "σ²": 3, "t": 5}
 _FACTORS |= {"C": 7, "z": 7, "η": 8, "η̂": 8}
 
 

@@ -11,8 +11,10 @@ from etaproof.derivations.errors import InputError
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.operators import Moment
+from etaproof.derivations.prover.kernel.working_out import Working
 from etaproof.derivations.prover.refutation.refuter import counterexample_at
 from etaproof.derivations.statements import Result
+from etaproof.derivations.vector_integral import VectorIntegral
 from etaproof.readers.code.symbol_names import normal_name
 
 _SCALARS = {"ω²": 0.09, "s²": 0.36, "z": 0.4, "η": 0.2, "σ²": 0.25}
@@ -65,6 +67,7 @@ _OWN: dict[str, dict[str, object]] = {
     "information-form": {"Ω": [[1, 0.6], [0.6, 1]]},
 }
 _SYNONYMS = {"ω2": "ω²", "s2": "s²", "σ2": "σ²", "dose": "D", "volume": "V", "time": "t", "cl": "θ"}
+_INTEGRALS = (sp.Integral, VectorIntegral)
 _LARGEST = 400  # entries
 
 
@@ -103,16 +106,20 @@ def _exact(value: Any) -> Expression:
 
 
 def inputs_of(result: Result) -> list[Expression]:
-    """What an example must give numbers to. A name such as E(η | z) only labels a chain."""
+    """What an example must give numbers to."""
     written = (e for chain in result.chains for e in chain.expressions)
     sides = [*written, *(side for equation in result.setting.given for side in equation)]
     unfolded = result.setting.unfolded(sp.Tuple(*sides))
     found = unfolded.atoms(sp.Symbol, sp.MatrixSymbol)
     if unfolded.has(Moment):
         found |= result.setting.unfolded(sp.Tuple(*result.setting.normal.values())).free_symbols
+    ranging = {*result.setting.normal, *(own.variables[0] for own in unfolded.atoms(*_INTEGRALS))}
+    if ranging:  # a variable that is averaged over needs no value
+        working = Working(result.setting.claim(sp.S.Zero, "=", sp.S.Zero))
+        found -= ranging - sp.Tuple(*map(working, unfolded)).free_symbols
     sizes = {size for s in found if s.is_Matrix for size in s.shape}
     return sorted(
-        (s for s in found - sizes if "(" not in s.name and not s.name.startswith(("η_", "+", "-"))),
+        (s for s in found - sizes if not s.name.startswith(("η_", "+", "-"))),
         key=str,
     )
 

@@ -14,6 +14,7 @@ from etaproof.derivations.statements import Abbreviation, Setting
 from etaproof.documents.blocks import Math, in_rows, math, number
 from etaproof.documents.notation import is_short
 
+_LOST = 1e-60  # what is left of a sum whose roots, of 70 digits, cancel
 _LONGEST_SUBSTITUTION = 110  # characters of text
 
 
@@ -30,7 +31,10 @@ class WorkedExample:
                 )
             )
             if all(abs(float(x)) < 1e300 for x in (found if found.is_Matrix else [found])):
-                return found
+                is_rounding = (
+                    not found.is_Matrix and expression.is_Add and abs(float(found)) < _LOST
+                )
+                return sp.S.Zero if is_rounding else found
         return None
 
     def givens(self, symbols: Iterable[Expression]) -> list[Math]:

@@ -129,7 +129,11 @@ def statements(names: Iterable[str] = ()) -> list[Result | Caution]:
     for name in list(names) or TOPICS:
         key = name.lower().replace("_", "-")
         if key not in known:
-            near = get_close_matches(key, known, cutoff=0.5) or list(TOPICS)
+            near = (
+                [own for own in known if key in own.split("-")]
+                or get_close_matches(key, known, cutoff=0.5)
+                or list(TOPICS)
+            )
             raise InputError(f"there is no result named {name!r}; try {', '.join(near)}")
         chosen.update({statement.name: statement for statement in known[key]})
     return list(chosen.values())

@@ -101,7 +101,7 @@ def expectation(x: Expression, given: Any = ()) -> Expression:
     """E[x | given] of a scalar or a matrix, for `prove`, whose `normal` says what is random.
 
     `given` is a scalar or a column that is linear in the random variables, or a list of them.
-    SymPy's `diff` and `subs` do not see the declarations; write `Derivative` and `Subs` instead.
+    SymPy's `diff` and `subs` do not see the declarations; write `Derivative`, or change `normal`.
     """
     x = _formula("x", x)
     return (MatrixMean if x.is_Matrix else Mean)(x, *_conditioning(given))

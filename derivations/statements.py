@@ -19,6 +19,7 @@ class Abbreviation(sp.Expr):  # type: ignore[misc]
 
     is_commutative = True
     label: ClassVar[str]
+    explanation: ClassVar[str] = ""
 
     def meaning(self) -> Expression:
         raise NotImplementedError

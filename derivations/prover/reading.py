@@ -11,9 +11,9 @@ from sympy.logic.boolalg import BooleanAtom
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression, OutOfScope
-from etaproof.derivations.operators import MatrixDerivative, Moment, with_parts
+from etaproof.derivations.operators import OPERATORS, MatrixDerivative, Moment, bound_by, with_parts
 from etaproof.derivations.prover.claim import Claim, Declaration, Relation
-from etaproof.derivations.prover.kernel.building import shape_of
+from etaproof.derivations.prover.kernel.building import shape_of, sizes_in
 from etaproof.derivations.prover.random_symbols import RandomSymbols
 
 LARGEST_EXPONENT = 1000
@@ -34,7 +34,7 @@ def read_claim(
 ) -> Claim:
     if relation not in (known := get_args(Relation.__value__)):
         raise InputError(f"relation is {relation!r}; it must be one of {known}")
-    listed = [given] if isinstance(given, Relational) else given or ()
+    listed = given.args if isinstance(given, sp.And) else _listed(given)
     stats = RandomSymbols()
     hypotheses = [_hypothesis(f"given[{k}]", own, stats) for k, own in enumerate(listed)]
     sides = _matched(_side("lhs", lhs, stats), _side("rhs", rhs, stats))
@@ -120,10 +120,12 @@ def require_consistent(claim: Claim) -> None:
 def with_sizes_as_numbers(claim: Claim) -> Claim:
     """A scalar that has the name of a matrix's size is that size."""
     named = sp.Tuple(*claim.expressions)
-    sides = sp.Tuple(*(side for own in named.atoms(sp.MatrixExpr) for side in own.shape))
-    sizes = {own.name: own for own in sorted(sides.atoms(sp.Symbol), key=sp.srepr)}
-    twins = {own: sizes[own.name] for own in named.atoms(sp.Symbol) if own.name in sizes}
-    twins = {own: size for own, size in twins.items() if own != size}
+    sides = sizes_in(named).free_symbols
+    sizes = {own.name: own for own in sorted(sides, key=sp.srepr)}
+    twins = {own: sizes[own.name] for own in named.atoms(sp.Symbol) - sides if own.name in sizes}
+    for node in named.atoms(*OPERATORS):
+        for variable in bound_by(node) & twins.keys():
+            raise OutOfScope(f"{variable} varies in {node}, but is the name of a matrix's size")
     return claim.changed(lambda side: side.xreplace(twins)) if twins else claim
 
 
@@ -236,8 +238,14 @@ def _fitted(side: Expression, other: Expression) -> Expression:
     return side
 
 
+def _listed(values: Any) -> tuple[Any, ...]:
+    """One thing may stand for a list of it."""
+    is_one = isinstance(values, (sp.Basic, str)) or not isinstance(values, Iterable)
+    return () if values is None else (values,) if is_one else tuple(values)
+
+
 def _square_symbols(name: str, symbols: Iterable[Any]) -> tuple[Expression, ...]:
-    listed = (symbols,) if isinstance(symbols, (sp.Basic, str)) else tuple(symbols or ())
+    listed = _listed(symbols)
     for symbol in listed:
         if not isinstance(symbol, sp.MatrixSymbol) or symbol.rows != symbol.cols:
             raise InputError(f"{name} lists {symbol!r}, which is not a square MatrixSymbol")

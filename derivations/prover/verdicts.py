@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
@@ -10,10 +10,11 @@ import sympy as sp
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim, Relation
+from etaproof.derivations.prover.kernel.building import sizes_in
 from etaproof.derivations.prover.kernel.conditions import Condition
 from etaproof.derivations.prover.kernel.polynomial import ShapeMismatch
 from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
-from etaproof.derivations.prover.kernel.working_out import conditions_of
+from etaproof.derivations.prover.kernel.working_out import conditions_of, worked_claim
 from etaproof.derivations.prover.reading import read_claim
 from etaproof.derivations.prover.refutation.refuter import Counterexample, Point, counterexample_at
 from etaproof.derivations.prover.refutation.sampling import Sampler
@@ -126,13 +127,26 @@ class _Attempt:
         if theorem and theorem.conditions and not self.counterexample:
             defined = self._try_first_defined(sampler.generic(), theorem.conditions)
         if self.counterexample:
-            return Proof(ProofVerdict.REFUTED, counterexample=self.counterexample)
+            return Proof(ProofVerdict.REFUTED, counterexample=self._shown(self.counterexample))
         if not defined:
             reason = "no example was found that meets the assumptions and gives both sides a value"
             return Proof(ProofVerdict.UNDECIDED, reason=reason)
         if theorem is None:
             return Proof(ProofVerdict.UNDECIDED, reason=self.obstacle)
-        return Proof(ProofVerdict.PROVED, theorem.conditions, theorem=theorem)
+        sizes = {Condition(side, "a size") for side in sizes_in(*self.claim.expressions)}
+        conditions = tuple(own for own in theorem.conditions if own not in sizes)
+        return Proof(ProofVerdict.PROVED, conditions, theorem=theorem)
+
+    def _shown(self, found: Counterexample) -> Counterexample:
+        """Without the random variables that are averaged over."""
+        if self.claim.normal:
+            with suppress(OutOfScope):
+                worked = worked_claim(self.claim)
+                idle = set(self.claim.random) - sp.Tuple(worked.lhs, worked.rhs).free_symbols
+                return replace(
+                    found, values={k: v for k, v in found.values.items() if k not in idle}
+                )
+        return found
 
     def _asks_more_than_values(self, theorem: Theorem) -> bool:
         """Whether the sides can be defined, and so could differ, where a condition fails."""

@@ -25,7 +25,7 @@ SETTING = Setting(
         y: "the subject's observations, less their fixed effects",
         Z: "the design of the random effects",
         sigma2: "the residual variance",
-        V: "the covariance of y between subjects",
+        V: "the marginal covariance of y",
         J: "the information in the data",
         h: "the information times the data-only estimate",
     }

@@ -17,11 +17,11 @@ SETTING = Setting(
     "shape and any rank.",
     {
         y: "the subject's n observations, less their fixed effects",
-        eta: "its d random effects",
+        eta: "the subject's d random effects",
         Z: "the design of the random effects",
         Omega: "the covariance of η between subjects",
         Sigma: "the covariance of the residuals",
-        V: "the covariance of y between subjects",
+        V: "the marginal covariance of y",
         J: "the information in the data",
         K: "the gain",
         C: "the conditional covariance",

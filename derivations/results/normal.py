@@ -12,6 +12,7 @@ class Density(Abbreviation):
     """The normal density at x, with a mean and a variance or a covariance matrix."""
 
     label = "N"
+    explanation = "N is the normal density: at a point, with a mean and a (co)variance."
 
     def meaning(self) -> Expression:
         x, mean, variance = self.args

@@ -39,8 +39,8 @@ def _first_order(residuals: Expression) -> Expression:
 
 def laplace() -> Result:
     setting = Setting(
-        "L(η) is −2 log p(y | η) + ηᵀΩ⁻¹η. The Laplace method puts its expansion about the mode in "
-        "its place. H is symmetric positive definite.",
+        "L(η) is −2 log p(y | η) + ηᵀΩ⁻¹η, less n log 2π. The Laplace method puts its expansion "
+        "about the mode in its place. H is symmetric positive definite.",
         {ebe: "the mode", least: "L there", H: "half the Hessian of L there"} | _MEANINGS,
         spd=(Omega, H),
     )
@@ -62,7 +62,7 @@ _LINEARISED = Setting(
     {
         r: "the residuals at that point",
         G: "the predictions' derivatives there",
-        V: "the covariance of y between subjects, so linearised",
+        V: "the marginal covariance of y, so linearised",
     }
     | _MEANINGS,
     {V: G * Omega * G.T + Sigma},

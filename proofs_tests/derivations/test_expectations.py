@@ -273,7 +273,6 @@ def test_no_case_changes_the_model():
         stats.Expectation(stats.Normal("T", [0, 0], [[1, 0], [0, 1]])[0]),
         Var(a),
     ],
-    ids=str,
 )
 def test_what_is_not_read_is_undecided(side):
     proof = prove(side, 0)

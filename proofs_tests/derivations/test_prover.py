@@ -151,7 +151,7 @@ TINY, COMPLEX = sp.Rational(1, 10**50), A + a * B
         (sp.log(1 + TINY), "<", TINY / 2, "refuted"),
         (sp.log(1 + TINY), ">", TINY / 2, "proved"),
         (sp.exp(300) * sp.log(1 + sp.exp(-300)), "<", sp.S.Half, "refuted"),
-        (sp.log(1 + sp.exp(-s)), ">", 1 / (1 + sp.exp(s)), "undecided"),
+        (sp.log(1 + sp.exp(-s)), ">", 1 / (1 + sp.exp(s)), "proved"),
         (sp.sign(sp.sin(s) ** 2 + sp.cos(s) ** 2 - 1), "=", 0, "undecided"),
         (COMPLEX * COMPLEX.T, ">=", 0, "undecided"),
         (1 + sp.I, ">", sp.I, "undecided"),

@@ -149,7 +149,6 @@ def test_an_equation_is_proved_and_its_neighbour_refuted(lhs, rhs, wrong):
 
 
 BETWEEN = [lam > 0, lam < 1]
-ANY = G.T
 INEQUALITIES = {
     "posterior-below-prior": (COV, "<=", Om, []),
     "posterior-below-both": ((P.I + Q.I).I, "<", P, []),
@@ -182,6 +181,10 @@ INEQUALITIES = {
     "means": (sqrt(s * w), "<=", (s + w) / 2, []),
     "three-squares": (a**2 + b**2 + lam**2, ">=", a * b + b * lam + lam * a, []),
     "tangent": (exp(a), ">=", 1 + a, []),
+    "strict-tangent": (exp(s), ">", 1 + s, []),
+    "log-rises": (log(s), ">", log(w), [s > w]),
+    "inverse-trace": (tr(P) * tr(P.I), ">=", d**2, []),
+    "normal-divergence": (tr(Q.I * P) + number(x.T * Q.I * x), ">=", d + log(det(P) / det(Q)), []),
     "divergence": (s / w - 1, ">=", log(s / w), []),
     "more-observations": (n * w / (n * w + s), "<", (n + 1) * w / ((n + 1) * w + s), []),
 }
@@ -211,6 +214,11 @@ def test_an_inequality_is_proved_and_its_reverse_refuted(lhs, relation, rhs, giv
 )
 def test_a_proof_asks_for_no_more_than_it_needs(name, conditions):
     assert list(map(str, prove(*EQUATIONS[name][:2], SPD).conditions)) == conditions
+
+
+def test_claims_that_hold_only_if_the_matrices_commute_are_refuted():
+    assert prove(P * Q + Q * P, 0, SPD, relation=">").verdict == "refuted"
+    assert prove(P**2, Q**2, SPD, relation=">=", given=[(P, ">=", Q)]).verdict == "refuted"
 
 
 def test_what_is_given_of_a_scalar_settles_its_conditions():

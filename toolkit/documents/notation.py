@@ -101,6 +101,9 @@ class Textbook(Arranged, StrPrinter):  # type: ignore[misc]
         bare = isinstance(node.arg, sp.OneMatrix)
         return (self._print(node.arg) if bare else self._base(node.arg)) + "ᵀ"
 
+    def _print_Identity(self, node: Expression) -> str:
+        return "1" if node.rows == 1 else "I"
+
     def _print_OneMatrix(self, node: Expression) -> str:
         return "𝟙" if node.cols == 1 else "𝟙ᵀ" if node.rows == 1 else "𝟙𝟙ᵀ"
 

@@ -10,7 +10,7 @@ from etaproof.derivations.prover.claim import Relation
 from etaproof.derivations.prover.kernel.logic import joined
 from etaproof.derivations.prover.refutation.refuter import Counterexample
 from etaproof.derivations.proving import Link, Outcome, settle
-from etaproof.derivations.statements import Caution, Chain, Result, Setting
+from etaproof.derivations.statements import Abbreviation, Caution, Chain, Result, Setting
 from etaproof.documents.blocks import AGAIN, Aside, Block, Cell, Heading, Math, Table, in_rows, math
 from etaproof.documents.evidence import Facts
 from etaproof.documents.notation import RELATIONS, written, written_value
@@ -111,6 +111,7 @@ def _symbols(setting: Setting, expressions: Iterable[Expression]) -> Iterator[Bl
     rows: list[list[Cell]] = [[math(k), v] for k, v in setting.meanings.items() if k in used]
     if rows:
         yield Table([["Symbol", "Meaning"], *rows])
+    yield from sorted({own.explanation for own in used if isinstance(own, Abbreviation)} - {""})
     if defined := [math(s).then("=", math(e)) for s, e in setting.definitions.items() if s in used]:
         yield "Write"
         yield from in_rows(defined)

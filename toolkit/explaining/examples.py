@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.matrices.exceptions import NonInvertibleMatrixError
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.operators import Moment
+from etaproof.derivations.prover.kernel.conditions import Condition
 from etaproof.derivations.prover.kernel.working_out import Working
 from etaproof.derivations.prover.refutation.refuter import counterexample_at
+from etaproof.derivations.results.matrix import ebe
 from etaproof.derivations.statements import Result
 from etaproof.derivations.vector_integral import VectorIntegral
 from etaproof.readers.code.symbol_names import normal_name
@@ -63,7 +67,6 @@ _OWN: dict[str, dict[str, object]] = {
     "gauss-markov": {"L": [[0.5, 0.5, 0]]},
     "least-error": {"g": [0, 0]},
     "random-intercept": {"y": [0.2, 0.5, 0.8]},
-    "foce-objective": {"η̂": [0, -0.75]},
     "information-form": {"Ω": [[1, 0.6], [0.6, 1]]},
 }
 _SYNONYMS = {"ω2": "ω²", "s2": "s²", "σ2": "σ²", "dose": "D", "volume": "V", "time": "t", "cl": "θ"}
@@ -134,7 +137,9 @@ def own_for(symbol: Expression, own: Mapping[str, Expression]) -> Expression | N
     )
 
 
-def example_for(result: Result, own: Mapping[str, Expression]) -> dict[Expression, Expression]:
+def example_for(
+    result: Result, own: Mapping[str, Expression], conditions: Iterable[Condition] = ()
+) -> dict[Expression, Expression]:
     symbols, point = inputs_of(result), dict[Expression, Expression]()
     usual = _OWN.get(result.name, {}) | ({"y": [0.5, 1.5, 2]} if "Z" in map(str, symbols) else {})
     for symbol in symbols:
@@ -150,11 +155,16 @@ def example_for(result: Result, own: Mapping[str, Expression]) -> dict[Expressio
             point[symbol] = named["Ω"].cholesky()
         else:  # a reordering: the last comes first
             point[symbol] = sp.ImmutableMatrix(sp.eye(sizes[symbol.rows])[:, ::-1])
+    if result.name == "foce-objective" and "η̂" not in own:  # the mode
+        with suppress(NonInvertibleMatrixError):
+            point[ebe] = named["Ω"] * named["G"].T * named["Σ"].inv() * named["r"]
     for name, value in named.items():  # the point that is left out is the last
         if name in ("x_k", "y_k") and name not in own:
             point[sp.Symbol(name, real=True)] = value if name[0] not in own else named[name[0]][-1]
     try:
-        counterexample_at(result.setting.claim(sp.S.Zero, "=", sp.S.Zero), point | sizes)
+        counterexample_at(
+            result.setting.claim(sp.S.Zero, "=", sp.S.Zero), point | sizes, conditions
+        )
     except Undefined as error:
         raise InputError(
             f"the numbers do not suit {result.name}: {error}. {result.setting.assumptions}"

@@ -51,12 +51,12 @@ def section(outcome: Outcome, own: Mapping[str, Expression]) -> Iterator[Block]:
     if isinstance(outcome.statement, Caution):
         yield from _counterexample(outcome.statement, outcome)
     else:
+        needed = [condition for proof in outcome.proofs for condition in proof.conditions]
         yield Heading(3, "Example")
-        yield from _example(outcome.statement, own)
+        yield from _example(outcome.statement, example_for(outcome.statement, own, needed))
 
 
-def _example(result: Result, own: Mapping[str, Expression]) -> Iterator[Block]:
-    point = example_for(result, own)
+def _example(result: Result, point: Mapping[Expression, Expression]) -> Iterator[Block]:
     worked = WorkedExample(result.setting, point)
     yield "Take"
     yield from worked.givens(inputs_of(result))

@@ -29,6 +29,7 @@ _TOKEN = re.compile(
 _SHAPE = re.compile(
     r"\b([a-z1])(?: ?× ?| x | by )([a-z1])\b|\b(?:of )?(?:length|size) ([a-z])\b"
     r"|(?<=\()([a-z1])x([a-z1])(?=\))"
+    r"|(?:(?<=\ba )|(?<=\ban ))([a-z])[- ](?=vector)"
 )
 _SQUARED_SD = re.compile(r"([ωσsτ].*?)(?:\^2|²)")
 _UNCLEAR = "this declaration is not understood; write one kind a line, such as 'spd A, B'"
@@ -53,9 +54,14 @@ def declare(notation: Notation, line: str) -> bool:
     is_matrix = not is_worded and not shape and {*names} & {"Ω", "Σ"}  # Ω > 0 may mean spd
     if "other" in kinds or not names or is_matrix or {*names} & {"or", "not", "if", "but"}:
         raise InputError(_UNCLEAR)
-    if is_taken:
-        raise InputError("only a new name can be declared, once, and before it is used")
     clauses = list(_clauses(tokens, has_shape=bool(shape)))
+    for own, said in clauses:
+        for name in own:
+            is_new = notation.is_free(name) and not re.search(r"\^|²", name)
+            if not (is_new or (not shape and notation.can_say_more_of(name, said))):
+                raise InputError(
+                    f"{name}: only a new name can be declared, once, and before it is used"
+                )
     for own, said in clauses:
         for name in own:
             notation.declare(name, said, list(filter(None, shape.groups())) if shape else ())
@@ -73,6 +79,9 @@ def _clauses(
     tokens: list[tuple[str, str]], has_shape: bool
 ) -> Iterator[tuple[list[str], set[str]]]:
     """Each run of names, with what is said of it: always before it, or always after."""
+    for before, (_, word), after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if before[0] == after[0] == "name" and re.match("(?i)be|is|are", word):
+            raise InputError(_UNCLEAR)  # as in "let B be a q matrix"
     parted = [token for token in tokens if token[0] != "filler"]
     for (kind, a), (following, b) in pairwise(parted):
         # As in "A is not symmetric", where "not" is no name.

@@ -90,7 +90,9 @@ class Notation:
             sp.S.One if side == "1" else sp.Symbol(side, positive=True, integer=True)
             for side in shape
         ]
-        if "vector" in kinds:
+        if name in self.meanings:
+            symbol = self.meanings[name]
+        elif "vector" in kinds:
             symbol = sp.MatrixSymbol(name, [*sizes, _SIZE][0], 1)
         elif sizes or kinds & {"matrix", *self.kinds}:
             symbol = sp.MatrixSymbol(name, *(sizes * 2 + [_SIZE] * 2)[:2])
@@ -104,6 +106,12 @@ class Notation:
         if symbol.is_Matrix and self._guessed:
             raise InputError(f"declare {name} before the first line that uses an undeclared name")
         self.meanings[name] = symbol
+
+    def can_say_more_of(self, name: str, kinds: set[str]) -> bool:
+        """As in `spd G` after `let G be a q × q matrix`."""
+        is_matrix = isinstance(self.meanings.get(name), sp.MatrixSymbol)
+        is_own = str(self.meanings.get(name)) == name and not self._uses[name]
+        return is_matrix and is_own and bool(kinds) and kinds <= self.kinds.keys()
 
     def declare_normal(self, name: str, parameters: str, given: Sequence[str]) -> None:
         """`name | given ~ N(parameters)`."""
@@ -147,12 +155,14 @@ class Notation:
         """Of factors that are written side by side."""
         for part, following in zip(parts, [*parts[1:], None], strict=True):
             core, next_core = _core(part), following and _core(following)
-            is_bare = core.data == "call" and core.children[1].data not in (
-                "group",
-                "call",
-                "moment",
+            applied = core
+            while applied.data == "call":
+                applied = applied.children[1]
+            is_bare = core.data == "call" and applied.data not in ("group", "moment")
+            is_raised = (
+                core is not part and core.data == "call" and core.children[1].data != "group"
             )
-            if is_bare and (core is not part or (next_core and next_core.data != "call")):
+            if is_raised or (is_bare and next_core and next_core.data != "call"):
                 raise InputError(f"what {core.children[0]} applies to is ambiguous; add brackets")
             is_open = (
                 part.data == "raised" and getattr(part.children[-1], "data", "group") != "group"

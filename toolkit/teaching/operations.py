@@ -111,10 +111,12 @@ def _raised(base: Expression, *rest: Expression) -> Expression:
             raise InputError(f"an exponent may be {LARGEST_EXPONENT} at most")
         return power
     if not (base.is_square and exponent.is_Integer):
-        raise InputError(
-            f"{written(base)} is {_shape(base)}; only a square matrix has powers, and only whole "
-            "ones"
+        why = (
+            "a matrix has only whole powers"
+            if base.is_square
+            else "only a square matrix has powers"
         )
+        raise InputError(f"{written(base)} is {_shape(base)}; {why}")
     return sp.Inverse(base) if exponent == -1 else sp.MatPow(base, exponent)
 
 

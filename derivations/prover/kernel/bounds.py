@@ -11,6 +11,7 @@ import sympy as sp
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.operators import OPERATORS, Moment
 from etaproof.derivations.prover.claim import Claim, Inequality
+from etaproof.derivations.prover.kernel.building import sizes_in
 from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness
 from etaproof.derivations.prover.kernel.scalar_algebra import is_nonzero, is_positive
 from etaproof.derivations.prover.kernel.theorem import (
@@ -42,7 +43,7 @@ def cases(claim: Claim) -> list[Case]:
     if all(side.is_Matrix for side in claim.hypotheses):
         return []
     everything = sp.Tuple(*claim.expressions)
-    sides = (side for own in everything.atoms(sp.MatrixExpr) for side in own.shape)
+    sides = sizes_in(everything)
     # An expectation depends on the declarations too, where a random value would change the model.
     declared = claim.declared if everything.has(Moment) else claim.random
     fixed = sp.Tuple(*sides, *everything.atoms(*OPERATORS), *declared).atoms(sp.Symbol)

@@ -50,3 +50,9 @@ def zero_like(node: Expression) -> Expression:
 def shape_of(node: Expression) -> Shape | None:
     """None for a scalar."""
     return tuple(node.shape) if node.is_Matrix else None
+
+
+def sizes_in(*expressions: Expression) -> Expression:
+    """A Tuple of the sides of every matrix in them."""
+    matrices = sp.Tuple(*expressions).atoms(sp.MatrixExpr)
+    return sp.Tuple(*{side for own in matrices for side in own.shape})

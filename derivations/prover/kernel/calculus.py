@@ -12,7 +12,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from etaproof.derivations.expressions import Expression, OutOfScope
-from etaproof.derivations.prover.kernel.building import product, total, transposed
+from etaproof.derivations.prover.kernel.building import product, sizes_in, total, transposed
 from etaproof.derivations.prover.kernel.conditions import Definiteness, matrix_scalars
 from etaproof.derivations.prover.kernel.scalar_algebra import ELEMENTARY
 
@@ -81,13 +81,16 @@ def _times(scalar: Expression, value: Expression) -> Expression:
 class _Differential:
     def __init__(self, variable: Expression, operand: Expression) -> None:
         self.variable = variable
-        sides = sp.Tuple(*(side for own in operand.atoms(sp.MatrixExpr) for side in own.shape))
+        sides = sizes_in(operand)
         if not isinstance(variable, (sp.Symbol, sp.MatrixSymbol)) or sides.has(variable):
             raise OutOfScope(f"no derivative is taken by {variable}")
 
     def gradient(self, scalar: Expression) -> Expression:
         """By the chain rule, through each trace and determinant."""
         variable = self.variable
+        for own in scalar.atoms(sp.Sum, sp.Product, sp.Subs):
+            if sp.Tuple(*matrix_scalars(own.args[0])).has(*own.variables):
+                raise OutOfScope("no sum of traces or determinants is differentiated")
         masks = {atom: sp.Dummy() for atom in matrix_scalars(scalar)}
         masked, back = scalar.xreplace(masks), {mask: atom for atom, mask in masks.items()}
         if not is_smooth(masked, {variable, *back}):
@@ -149,8 +152,8 @@ def is_smooth(node: Expression, variables: set[Expression]) -> bool:
     if not node.has(*variables) or isinstance(node, sp.Symbol):
         return True
     is_root = node.is_Pow and not node.exp.is_Integer
-    if (is_root or isinstance(node, sp.log)) and node.args[0].has(sp.I):
-        return False  # it may cross a branch cut
+    if (is_root or isinstance(node, sp.log)) and _may_cross_a_cut(node.args[0], variables):
+        return False
     if isinstance(node, sp.Sum):
         is_fixed = not sp.Tuple(*node.limits).has(*variables, sp.oo, -sp.oo)
         return is_fixed and is_smooth(node.function, variables)
@@ -159,3 +162,9 @@ def is_smooth(node: Expression, variables: set[Expression]) -> bool:
         return all(is_smooth(part, variables) for part in (node.expr, *points))
     is_known = isinstance(node, (*ELEMENTARY, sp.erf, AppliedUndef))
     return is_known and all(is_smooth(part, variables) for part in node.args)
+
+
+def _may_cross_a_cut(argument: Expression, variables: set[Expression]) -> bool:
+    """Whether it may wind about 0 as a real variable moves."""
+    powers = (own for own in argument.atoms(sp.Pow) if own.exp.has(*variables))
+    return argument.has(sp.I) or any(not own.base.is_positive for own in powers)

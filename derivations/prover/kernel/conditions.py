@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Literal
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from etaproof.derivations.expressions import Expression, OutOfScope
@@ -19,7 +20,19 @@ from etaproof.derivations.prover.kernel.scalar_algebra import is_nonzero, is_pos
 from etaproof.derivations.prover.kernel.translation import Translation
 
 _POSITIVE = sp.Dummy(positive=True).assumptions0
-_FINITE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.asin, sp.acos, sp.erf, sp.Abs, sp.sign)
+_FINITE = (
+    AppliedUndef,
+    sp.exp,
+    sp.sin,
+    sp.cos,
+    sp.sinh,
+    sp.cosh,
+    sp.asin,
+    sp.acos,
+    sp.erf,
+    sp.Abs,
+    sp.sign,
+)
 _MAYBE_INFINITE = (sp.Function, sp.Sum, sp.Product, sp.Integral)
 _OF_MATRICES = (sp.Trace, sp.Determinant, MatrixElement)
 
@@ -27,7 +40,7 @@ _OF_MATRICES = (sp.Trace, sp.Determinant, MatrixElement)
 @dataclass(frozen=True)
 class Condition:
     expression: Expression
-    must_be: Literal["invertible", "non-zero", "finite"]
+    must_be: Literal["invertible", "non-zero", "finite", "a size"]
 
     def __str__(self) -> str:
         return f"{self.expression} is {self.must_be}"
@@ -72,9 +85,17 @@ def _symbol_for(assumptions: Claim, atom: Expression) -> Expression:
 @lru_cache(maxsize=4096)
 def _plain_sizes(node: Expression) -> frozenset[Expression]:
     """Symbols that are the size of a matrix, but are not declared to be positive integers."""
-    sides = node.shape if isinstance(node, sp.MatrixExpr) else ()
-    own = (k for k in sides if k.is_Symbol and not (k.is_positive and k.is_integer))
+    own = (side for side in _doubtful_sides(node) if side.is_Symbol)
     return frozenset(own).union(*map(_plain_sizes, node.args))
+
+
+def _doubtful_sides(node: Expression) -> list[Expression]:
+    sides = sp.Tuple(*node.shape) if isinstance(node, sp.MatrixExpr) else ()
+    return [side for side in sides if not _is_size(side)]
+
+
+def _is_size(number: Expression) -> bool:
+    return bool(number.is_positive and number.is_integer)
 
 
 class Definiteness:
@@ -88,14 +109,15 @@ class Definiteness:
 
     def needed_for(self, expression: Expression) -> list[Condition]:
         """For it to be defined."""
-        return [] if expression.is_Atom else list(_needed_for(self._assumptions, expression))
+        return [] if not expression.args else list(_needed_for(self._assumptions, expression))
 
     def needed_at(self, node: Expression) -> list[Condition]:
         """For it to be defined where its parts are."""
+        if isinstance(node, (sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix, sp.OneMatrix)):
+            return [Condition(side, "a size") for side in _doubtful_sides(node)]
         is_power = isinstance(node, (sp.Pow, sp.MatPow))
         if (is_power and not node.exp.is_nonnegative) or isinstance(node, sp.log):
-            is_size = is_power and is_positive(self.with_signs(node.exp), strictly=False)
-            return [] if is_size else self.needed_to_invert(node.args[0])
+            return self.needed_to_invert(node.args[0])
         if isinstance(node, (sp.Sum, sp.Product)):
             term, _, *ends = outermost(node)
             is_finite = all(self.with_signs(end).is_integer for end in ends)
@@ -110,6 +132,8 @@ class Definiteness:
             return [condition]
         if condition.must_be == "finite":
             return self.needed_for(node)
+        if condition.must_be == "a size":
+            return [] if _is_size(node) else [condition]
         return [*self.needed_for(node), *self.needed_to_invert(node)]
 
     def is_taken_as_invertible(self, matrix: Expression) -> bool:
@@ -122,15 +146,11 @@ class Definiteness:
         """With a symbol for each size, trace and determinant, which has what sign is known."""
         if scalar.is_Number:
             return scalar
-        for side in _plain_sizes(scalar) | self._sizes:
+        for side in _plain_sizes(scalar):
             self._signed.setdefault(side, sp.Dummy(positive=True, integer=True))
         for atom in matrix_scalars(scalar):
             self._signed.setdefault(atom, _symbol_for(self._assumptions, atom))
         return scalar.xreplace(self._signed) if self._signed else scalar
-
-    @cached_property
-    def _sizes(self) -> frozenset[Expression]:
-        return frozenset().union(*map(_plain_sizes, self.claim.expressions))
 
     def _known_of(self, atom: Expression) -> list[str]:
         matrix, sign = atom.args[0], Sign.UNKNOWN

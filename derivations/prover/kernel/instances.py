@@ -7,7 +7,7 @@ import sympy as sp
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.operators import OPERATORS, Moment, bound_by
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.kernel.building import shape_of, transposed, zero_like
+from etaproof.derivations.prover.kernel.building import shape_of, sizes_in, transposed, zero_like
 from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness
 from etaproof.derivations.prover.kernel.theorem import (
     Rejected,
@@ -55,7 +55,7 @@ def _require_admissible(theorem: Theorem, values: Values, facts: Definiteness) -
     old = theorem.claim
     everything = sp.Tuple(*old.expressions, *(own.expression for own in theorem.conditions))
     bound = {symbol for node in everything.atoms(*OPERATORS) for symbol in bound_by(node)}
-    sides = {side for own in everything.atoms(sp.MatrixExpr) for side in own.shape}
+    sides = sizes_in(everything)
     for symbol, value in values.items():
         if isinstance(symbol, sp.MatrixSymbol):
             shape = tuple(side.xreplace(values) for side in symbol.shape)

@@ -3,6 +3,7 @@
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.prover.kernel.building import sizes_in
 from etaproof.derivations.prover.kernel.calculus import is_smooth
 from etaproof.derivations.prover.kernel.conditions import Definiteness, matrix_scalars
 from etaproof.derivations.prover.kernel.linearity import (
@@ -21,7 +22,7 @@ def substitution(node: Expression, _: Definiteness) -> Expression:
     if isinstance(node.expr, sp.Derivative):  # of an unknown function: SymPy writes f′(a) so
         return node
     masked = node.expr.xreplace({atom: sp.Dummy() for atom in matrix_scalars(node.expr)})
-    sides = sp.Tuple(*(side for own in node.expr.atoms(sp.MatrixExpr) for side in own.shape))
+    sides = sizes_in(node.expr)
     for symbol, value in values.items():
         is_safe = is_smooth(masked, {symbol}) and not sides.has(symbol)
         if not is_safe or not sp.check_assumptions(value, against=symbol):

@@ -95,5 +95,9 @@ def with_condition_met(theorem: Theorem, positive: Theorem) -> Theorem:
     require_same_assumptions(theorem.claim, [positive])
     if not claim.is_strict or claim.rhs != zero_like(claim.lhs):
         raise Rejected("it is not a theorem that something is above or below zero")
-    left = (c for c in theorem.conditions if c.expression != claim.lhs or c.must_be == "finite")
+    left = (
+        c
+        for c in theorem.conditions
+        if c.expression != claim.lhs or c.must_be in ("finite", "a size")
+    )
     return on_conditions(theorem.claim, [*left, *positive.conditions])

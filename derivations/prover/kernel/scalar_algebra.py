@@ -26,7 +26,7 @@ def vanishes(expression: Expression) -> bool:
     """Whether the expression is zero wherever it is defined."""
     if expression.is_Rational:
         return bool(expression == 0)
-    if is_plainly_nonzero(expression):
+    if not expression.is_commutative or is_plainly_nonzero(expression):
         return False
     numerator = _canonical(_with_exponentials_joined(expression), {})
     for _ in range(2):  # squaring a root can bring out a new denominator
@@ -43,6 +43,8 @@ def vanishes(expression: Expression) -> bool:
 
 def is_positive(expression: Expression, *, strictly: bool = True) -> bool:
     """Whether the expression is above zero (or not below it) wherever it is defined."""
+    if not expression.is_commutative:
+        return False
     sign = "is_positive" if strictly else "is_nonnegative"
     return bool(getattr(_signed(expression), sign) or getattr(_factored(expression), sign))
 

@@ -10,7 +10,12 @@ import sympy as sp
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.conditions import Definiteness
-from etaproof.derivations.prover.kernel.scalar_algebra import is_positive, is_real, vanishes
+from etaproof.derivations.prover.kernel.scalar_algebra import (
+    is_nonzero,
+    is_positive,
+    is_real,
+    vanishes,
+)
 from etaproof.derivations.prover.kernel.theorem import (
     Rejected,
     Theorem,
@@ -28,6 +33,15 @@ def by_scalar_algebra(claim: Claim) -> Theorem:
     if not all(map(vanishes, _entries(claim.lhs) - _entries(claim.rhs))):
         raise Rejected("algebra on the entries does not show it")
     return established(claim, used=(claim.lhs, claim.rhs))
+
+
+def written_out(setting: Claim, atom: Expression) -> Theorem:
+    """The trace or the determinant of a matrix that is written out."""
+    if not isinstance(atom, (sp.Trace, sp.Determinant)) or not atom.has(sp.ImmutableMatrix):
+        raise Rejected(f"{atom} is not written out")
+    matrix = _entries(atom.arg)
+    value = matrix.trace() if isinstance(atom, sp.Trace) else matrix.det(method="berkowitz")
+    return established(setting.about(atom, value), used=[atom, value])
 
 
 def _entries(node: Expression) -> Expression:
@@ -80,7 +94,9 @@ def by_combination(claim: Claim, parts: Sequence[tuple[Expression, Theorem]]) ->
 
 
 def tangent_of_exp(setting: Claim, x: Expression) -> Theorem:
-    """exp x ≥ 1 + x, for a real x."""
-    if x.is_Matrix or not is_real(Definiteness(setting).with_signs(x)):
+    """exp x ≥ 1 + x, for a real x, and strictly unless x is 0."""
+    if x.is_Matrix or not is_real(signed := Definiteness(setting).with_signs(x)):
         raise Rejected(f"{x} is not shown to be real")
-    return established(setting.about(sp.exp(x), 1 + x, ">="), used=[x])
+    return established(
+        setting.about(sp.exp(x), 1 + x, ">" if is_nonzero(signed) else ">="), used=[x]
+    )

@@ -26,8 +26,7 @@ _MOST_WRITTEN_OUT = 30
 def summed(node: Expression, facts: Definiteness) -> Expression:
     """Closed forms, and multiples of sums that have one spelling each."""
     term, old, low, high = outermost(node)
-    if not (_is_integer(low, facts) and (high is sp.oo or _is_integer(high, facts))):
-        raise OutOfScope(f"the limits {low} and {high} of a sum are not declared to be integers")
+    _require_integers(low, high, facts)
     count = high - low + 1
     if count.is_Integer and 0 <= count <= _MOST_WRITTEN_OUT:
         return sp.Add(*(term.xreplace({old: low + k}) for k in range(count)))
@@ -37,8 +36,8 @@ def summed(node: Expression, facts: Definiteness) -> Expression:
 def multiplied(node: Expression, facts: Definiteness) -> Expression:
     """A finite product of positive terms is the exponential of the sum of their logarithms."""
     term, index, low, high = ranged = outermost(node)
-    is_finite = _is_integer(low, facts) and _is_integer(high, facts)
-    if not (is_finite and is_positive(facts.with_signs(term))):
+    _require_integers(low, high, facts)
+    if high is sp.oo or not (is_positive(facts.with_signs(term))):
         return with_index(sp.Product, ranged)
     logarithm = summed(sp.Sum(sp.log(term), (index, low, high)), facts)
     return sp.Mul(*(_exponential(own) for own in sp.Add.make_args(sp.expand_mul(logarithm))))
@@ -50,8 +49,9 @@ def _exponential(term: Expression) -> Expression:
     return logs[0].args[0] ** (term / logs[0]) if logs else sp.exp(term)
 
 
-def _is_integer(end: Expression, facts: Definiteness) -> bool:
-    return bool(facts.with_signs(end).is_integer)
+def _require_integers(low: Expression, high: Expression, facts: Definiteness) -> None:
+    if not all(facts.with_signs(end).is_integer for end in [low, *[high] * (high is not sp.oo)]):
+        raise OutOfScope(f"the limits {low} and {high} are not declared to be integers")
 
 
 def _by_linearity(ranged: Ranged, facts: Definiteness) -> Expression:

@@ -27,6 +27,11 @@ from etaproof.derivations.prover.kernel import (
     sums,
     vector_integrals,
 )
+from etaproof.derivations.prover.kernel.binding import (
+    require_assumptions_to_reach,
+    require_declarations_in_reach,
+    stated_outside,
+)
 from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness
 from etaproof.derivations.prover.kernel.ranges import RANGED, Ranged, outermost, with_index
 from etaproof.derivations.prover.kernel.scalar_algebra import is_positive
@@ -56,7 +61,9 @@ class Working:
         """The kinds of node in `keep` are left as they are, though not their parts."""
         self.facts, self.keep = Definiteness(claim), keep
         self._written: list[Condition] = []
+        """For the expressions to be defined."""
         self._brought_in: list[Condition] = []
+        """For the rules to hold."""
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
@@ -68,6 +75,7 @@ class Working:
             return node
         if isinstance(node, OPERATORS):
             claim = self.facts.claim
+            require_declarations_in_reach(node, claim)
             # Which block is the pivot depends on what else the claim inverts.
             setting = claim if node.has(sp.BlockMatrix) else claim.about(node, node)
             value, written, brought_in = _carried_out(node, setting, self.keep)
@@ -77,15 +85,15 @@ class Working:
         if isinstance(node, (sp.Pow, sp.log)):  # before SymPy cancels what is divided by
             parts = [self(part) for part in node.args]
             self._written += self.facts.needed_at(node.func(*parts, evaluate=False))
-            return node.func(*parts)
-        node = with_parts(node, self)
+            return _finite(node.func(*parts))
+        node = _finite(with_parts(node, self))
         if sp.BlockMatrix not in self.keep and blocks.is_due(node):
             node = self(blocks.multiplied_out(node, self.facts))
         self._written += self.facts.needed_at(node)
         return node
 
     def _by_its_rule(self, node: Expression) -> Expression:
-        _require_assumptions_to_reach(node, self.facts.claim)
+        require_assumptions_to_reach(node, self.facts.claim)
         rule = next((own for kind, own in RULES.items() if isinstance(node, kind)), None)
         is_ranged, is_kept = isinstance(node, RANGED), isinstance(node, self.keep)
         if is_ranged:
@@ -108,7 +116,7 @@ class Working:
         else:
             node = with_parts(node, self)
         if rule and isinstance(node, OPERATORS) and not is_kept:
-            node = rule(node, self.facts)
+            node = _finite(rule(node, self.facts))
             self._brought_in += self.facts.needed_for(node)
             return node if is_ranged else self._with_sums_redone(node)
         self._brought_in += self.facts.needed_for(node)
@@ -139,7 +147,11 @@ class Working:
                 self._brought_in += self.facts.needed_to_meet(condition.at(point))
             elif not condition.expression.free_symbols & bound:
                 self._brought_in.append(condition)
-            elif condition not in inner._written and condition.must_be != "finite":
+            elif condition in inner._written:
+                self._brought_in += stated_outside(
+                    condition, binder, next(iter(bound)), inner.facts
+                )
+            elif condition.must_be != "finite":
                 raise OutOfScope(f"{binder} is worked out only where {condition}")
         return operand
 
@@ -152,18 +164,11 @@ def _carried_out(
     return working._by_its_rule(node), tuple(working._written), tuple(working._brought_in)
 
 
-def _require_assumptions_to_reach(node: Expression, claim: Claim) -> None:
-    """An integral or a series uses its symbols' assumptions, so these must hold as one varies."""
-    if isinstance(node, MatrixDerivative) and node.args[1] in claim.spd + claim.symmetric:
-        if any(own.has(node.args[1]) for own in node.atoms(VectorIntegral)):
-            raise OutOfScope("an integral is not differentiated by a symmetric matrix")
-    elif isinstance(node, sp.Limit) and node.args[0].has(sp.oo, -sp.oo, VectorIntegral):
-        _, variable, point, side = node.args
-        step = sp.Dummy(positive=True)
-        near = point + step if str(side) == "+" else point
-        near = sp.sign(point) * step if point.is_infinite else near
-        if not sp.check_assumptions(near, against=variable):
-            raise OutOfScope(f"what is assumed of {variable} does not hold near {point}")
+def _finite(node: Expression) -> Expression:
+    """SymPy would take 1 over an infinite number for 0."""
+    if node.has(sp.zoo, sp.nan):
+        raise OutOfScope("a part of the claim has no finite value")
+    return node
 
 
 def _with_sums_whole(claim: Claim) -> Claim | None:
@@ -195,6 +200,6 @@ def worked_claim(claim: Claim) -> Claim:
 def conditions_of(claim: Claim, expressions: Iterable[Expression]) -> tuple[Condition, ...]:
     """For all of `expressions` to be defined and worked out, given the claim's assumptions."""
     working = Working(claim)
-    for expression in dict.fromkeys(expressions):
+    for expression in expressions:
         working(expression)
     return working.conditions

@@ -22,9 +22,9 @@ def meeting_what_is_given(claim: Claim, drawn: Point) -> Point:
     with suppress(Undefined, OutOfScope):
         for symbol in (own for own in drawn if isinstance(own, sp.Symbol) and claim.ordered):
             _between_bounds(claim, symbol, point)
-        for larger, _, smaller in claim.ordered:
+        for larger, relation, smaller in claim.ordered:
             if larger.is_Matrix:
-                _above(larger, smaller, point)
+                _above(larger, smaller, relation == ">", point)
         for left, right in claim.given:
             gap = difference(left, right)
             free = sorted(gap.free_symbols - settled, key=sp.default_sort_key)
@@ -56,12 +56,16 @@ def _between_bounds(claim: Claim, symbol: Expression, point: Values) -> None:
             point[symbol] = high - size
 
 
-def _above(larger: Expression, smaller: Expression, point: Values) -> None:
-    """A symbol on either side becomes the other side, moved by a positive definite matrix."""
+def _above(larger: Expression, smaller: Expression, strictly: bool, point: Values) -> None:
+    """A symbol on either side becomes the other side, moved by a semidefinite matrix."""
     for symbol, other, sign in ((larger, smaller, 1), (smaller, larger, -1)):
         if isinstance(symbol, sp.MatrixSymbol) and not other.has(symbol):
-            gap = point[symbol] * point[symbol].T + sp.eye(point[symbol].rows)
-            point[symbol] = _value(other, point) + (gap if sign > 0 else -gap / (9 * gap.trace()))
+            gap = point[symbol][:, 0] * point[symbol][:, 0].T + sp.eye(point[symbol].rows) * int(
+                strictly
+            )
+            point[symbol] = _value(other, point) + (
+                gap if sign > 0 else -gap / (9 * gap.trace() + 1)
+            )
             return
 
 

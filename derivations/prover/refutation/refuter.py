@@ -14,6 +14,7 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import is_certainly_nonzero, is_certainly_real, sign_of
 from etaproof.derivations.operators import OPERATORS
 from etaproof.derivations.prover.claim import Claim
+from etaproof.derivations.prover.kernel.binding import require_declarations_in_reach
 from etaproof.derivations.prover.kernel.conditions import Condition
 from etaproof.derivations.prover.kernel.scalar_algebra import vanishes
 from etaproof.derivations.prover.kernel.working_out import Working
@@ -77,6 +78,7 @@ def counterexample_at(
     setting = claim.changed(with_functions) if functions else claim
 
     def value_of(expression: Expression, exactly: Exactly = exactly) -> Expression:
+        require_declarations_in_reach(expression, claim)
         expression = with_functions(expression)
         if expression.has(*_BLIND_TO_SUMS):
             expression = written_out(expression, scalars)
@@ -98,7 +100,12 @@ def counterexample_at(
         spare = dict.fromkeys(condition.expression.atoms(sp.IndexedBase), sp.S.One)
         value = value_of(condition.expression, Exactly(spare | exactly.point) if spare else exactly)
         size = value.det() if condition.must_be == "invertible" else value
-        if condition.must_be != "finite" and not is_certainly_nonzero(size):
+        is_met = (
+            size.is_Integer and size > 0
+            if condition.must_be == "a size"
+            else is_certainly_nonzero(size)
+        )
+        if condition.must_be != "finite" and not is_met:
             raise Undefined(f"the condition that {condition} is not met")
     return Counterexample(dict(point), lhs, rhs) if _fails(claim, lhs, rhs) else None
 
@@ -118,12 +125,17 @@ def _require_assumptions(claim: Claim, point: Point) -> None:
                 or sp.check_assumptions(value, against=symbol)
             )
             and (not isinstance(symbol, UndefinedFunction) or _is_as_assumed(symbol, value))
+            and (not isinstance(symbol, sp.MatrixSymbol) or _is_real_and_not_empty(value))
             and (symbol not in claim.spd + claim.symmetric or value.is_symmetric())
             and (symbol not in claim.spd or _is_definite(value))
             and (symbol not in claim.invertible or value.det() != 0)
         )
         if not met:
             raise Undefined(f"{symbol} = {plain(value)} breaks an assumption")
+
+
+def _is_real_and_not_empty(matrix: Expression) -> bool:
+    return min(matrix.shape) > 0 and all(map(is_certainly_real, matrix))
 
 
 def _is_as_assumed(function: Expression, body: Expression) -> bool:

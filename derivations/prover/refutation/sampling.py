@@ -63,7 +63,9 @@ class Sampler:
         for level in levels:
             choices = (c for c in self._sizes(range(1, level + 1)) if level in c.values())
             for choice in list(islice(choices, _SIZES_PER_LEVEL)) or [{}] * (not self.sizes):
-                for spread in spreads if level <= 3 else spreads[-2:]:
+                # An equation that fails does so almost everywhere, and an inequality need not.
+                more = (3, 9) * 12 * (level == 2 and self.claim.relation != "=")
+                for spread in spreads + more if level <= 3 else spreads[-2:]:
                     yield self._point(choice, spread)
 
     def simpler(self, point: Point) -> Iterator[Point]:
@@ -152,6 +154,9 @@ class Sampler:
             ]
             for i in range(rows)
         ]
+        if symbol in self.claim.spd and spread in (3, 9) and self.random.random() < 0.5:
+            root = sp.Matrix(entries)  # strongly correlated, as what follows never is
+            return root * root.T + sp.eye(rows) / spread
         if symbol in self.claim.spd + self.claim.symmetric:
             entries = [[entries[max(i, j)][min(i, j)] for j in range(rows)] for i in range(rows)]
         if symbol in self.claim.spd:

@@ -22,6 +22,7 @@ def inequalities_for(claim: Claim, prover: Prover) -> Found:
         if not larger.is_Matrix:
             yield sp.S.One, logic.by_assumption(claim.about(larger, smaller, relation))
     yield from _tangents(claim, excess)
+    yield from _logarithms(claim, excess)
     yield from _cauchy_schwarz(claim, excess)
     yield from _determinants(claim, excess, prover)
     yield from _divergences(claim, excess)
@@ -39,6 +40,13 @@ def _tangents(claim: Claim, excess: Expression) -> Found:
             with suppress(Rejected):
                 if slope != 0:
                     yield sign * slope, scalars.tangent_of_exp(claim, point)
+
+
+def _logarithms(claim: Claim, excess: Expression) -> Found:
+    """Those of a sum together: L ≥ 1 − exp(−L), so the logarithm rises."""
+    logs = [own for own in sp.Add.make_args(excess) if isinstance(own.as_coeff_Mul()[1], sp.log)]
+    with suppress(Rejected):
+        yield from [(sp.S.One, scalars.tangent_of_exp(claim, -sp.Add(*logs)))] * (len(logs) > 1)
 
 
 def _cauchy_schwarz(claim: Claim, excess: Expression) -> Found:
@@ -62,6 +70,7 @@ def _halves(matrix: Expression) -> Iterator[tuple[Expression, Expression]]:
         side, middle = product(*factors[-cut:]), factors[cut:-cut]
         if factors[cut - 1].cols == side.rows:
             yield side, product(sp.Identity(side.rows), *middle)
+    yield sp.Identity(matrix.rows), matrix
 
 
 def _divergences(claim: Claim, excess: Expression) -> Found:

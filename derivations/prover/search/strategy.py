@@ -44,7 +44,11 @@ class Strategy:
         return found and self._with_fewer_conditions(found)
 
     def _with_fewer_conditions(self, theorem: Theorem) -> Theorem:
-        for node in (own.expression for own in theorem.conditions if own.must_be != "finite"):
+        for node in (
+            own.expression
+            for own in theorem.conditions
+            if own.must_be in ("invertible", "non-zero")
+        ):
             with suppress(OutOfScope):
                 if known := next(
                     filter(
@@ -80,7 +84,7 @@ class Strategy:
                     return bounds.by_cases(claim, theorems)
         if found := _at_once(claim):
             return found
-        if lemmas := _from_what_is_given(claim):
+        if lemmas := _written_out(claim) or _from_what_is_given(claim):
             return _rewritten(claim, lemmas, self._plain)
         if claim.relation != "=":
             return self._matrix_order(claim) if claim.lhs.is_Matrix else self._scalar_order(claim)
@@ -160,10 +164,13 @@ class Strategy:
             ways.append((claim.about(rest, sp.S.Zero, relation), [(multiplier, known)]))
             if found := self._through(claim, *ways[-1], _scalar_forms):
                 return found
-        hopeful = (way for way in ways if not is_false_at_a_point(way[0]))
-        return next(
-            filter(None, (self._through(claim, *way, self._traces) for way in hopeful)), None
-        )
+        for rest_claim, parts in (way for way in ways if not is_false_at_a_point(way[0])):
+            if found := self._through(claim, rest_claim, parts, self._traces):
+                return found
+            with suppress(Rejected):
+                if parts and (found := self._in_one_spelling(rest_claim, lambda _: None)):
+                    return scalars.by_combination(claim, [*parts, (sp.S.One, found)])
+        return None
 
     def _traces(self, needed: Claim) -> Iterator[Expression]:
         if (matrix := as_one_trace(needed.lhs)) is not None:
@@ -209,6 +216,13 @@ def _signs_to_try(claim: Claim, node: Expression) -> Iterator[Claim]:
         with suppress(Rejected):
             by_certificate(claim.about(node, sp.Transpose(node)), ())
             yield above
+
+
+def _written_out(claim: Claim) -> list[Theorem]:
+    for atom in matrix_scalars(sp.Tuple(claim.lhs, claim.rhs)):
+        with suppress(Rejected):
+            return [scalars.written_out(claim, atom)]
+    return []
 
 
 def _from_what_is_given(claim: Claim) -> list[Theorem]:

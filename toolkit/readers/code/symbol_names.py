@@ -45,8 +45,11 @@ _COMMANDS = {
 
 def without_latex(text: str) -> str:
     """All but fractions and Greek letters, which the grammar reads."""
-    # Word's equations use the mathematical alphabets.
-    text = re.sub("[\U0001d400-\U0001d7ff]", lambda m: unicodedata.normalize("NFKC", m[0]), text)
+    # Word's equations use the mathematical alphabets. A 1 that stands out is a vector of ones.
+    text = re.sub(r"\\(?:mathbf|boldsymbol) *\{ *1 *\}", "𝟙", text)
+    text = re.sub(
+        "(?![𝟙𝟏])[\U0001d400-\U0001d7ff]", lambda m: unicodedata.normalize("NFKC", m[0]), text
+    )
     for pattern, plain in _COMMANDS.items():
         text = re.sub(pattern, plain, text)
     return text.strip()

@@ -163,6 +163,9 @@ def _side(name: str, side: Any, stats: RandomSymbols) -> Expression:
         )
     _require_modest(name, side)
     side = stats.read(side)
+    for node in side.atoms(sp.Sum, sp.Product, sp.Integral, sp.Limit, sp.Subs):
+        if node.args[0].is_Matrix:
+            raise OutOfScope(f"the prover has no rule for a {type(node).__name__} of matrices")
     for symbol in side.atoms(sp.Symbol):
         if not symbol.is_commutative:
             raise InputError(f"{name} has the noncommutative symbol {symbol}; use a MatrixSymbol")

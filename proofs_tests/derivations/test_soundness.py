@@ -121,6 +121,7 @@ def is_refuted(claim, conditions):
     return False
 
 
+@pytest.mark.slow
 def test_no_mutated_claim_is_both_proved_and_refuted():
     chance, outcomes = random.Random(0), []
     for claim in links("scalar", "matrix", "linear", "bolus"):

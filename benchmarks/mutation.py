@@ -56,8 +56,12 @@ PROVER_TESTS = (
     "derivations/test_prover.py",
     "derivations/test_soundness.py",
 )
-THEORY_TESTS = ("derivations/test_joining_theorems.py", "derivations/test_textbook_claims.py")
-SLOW_PROVER_TESTS = ("no_mutated_claim", "long_search", "(rounding_and_complex and exp and -s)")
+THEORY_TESTS = (
+    "derivations/test_binders.py",
+    "derivations/test_joining_theorems.py",
+    "derivations/test_textbook_claims.py",
+)
+SLOW_PROVER_TESTS = ("long_search",)
 GAUSSIAN_TESTS = (
     "numerics/gaussian/test_gaussian_edges.py",
     "numerics/gaussian/test_scalar.py",
@@ -81,11 +85,21 @@ GROUPS = {
     ),
     "ranges": Group(
         "derivations/prover/kernel",
-        ("working_out", "limits", "ranges", "linearity", "sums", "integrals", "vector_integrals"),
         (
+            "working_out",
+            "binding",
+            "limits",
+            "ranges",
+            "linearity",
+            "sums",
+            "integrals",
+            "vector_integrals",
+        ),
+        (
+            "derivations/test_binders.py",
             "derivations/test_sums.py",
             "derivations/test_integrals.py",
-            THEORY_TESTS[0],
+            THEORY_TESTS[1],
             PROVER_TESTS[1],
         ),
         SLOW_PROVER_TESTS,

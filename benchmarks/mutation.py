@@ -49,17 +49,13 @@ class Group:
     left_out: tuple[str, ...] = ()
 
 
-PROVER_TESTS = (
-    "derivations/test_kernel_rules.py",
-    "derivations/test_signs_and_conditions.py",
-    "derivations/test_refuter.py",
-    "derivations/test_prover.py",
-    "derivations/test_soundness.py",
-)
-THEORY_TESTS = (
-    "derivations/test_binders.py",
-    "derivations/test_joining_theorems.py",
-    "derivations/test_textbook_claims.py",
+PROVER_TESTS = tuple(
+    f"derivations/test_{name}.py"
+    for name in (
+        *("rules_against_values", "joining_theorems", "kernel_rules", "signs_and_conditions"),
+        *("binders", "sums", "integrals", "expectations", "textbook_claims"),
+        *("refuter", "prover", "soundness"),
+    )
 )
 SLOW_PROVER_TESTS = ("long_search",)
 GAUSSIAN_TESTS = (
@@ -70,51 +66,22 @@ GAUSSIAN_TESTS = (
 )
 # numba cannot compile the functions through which mutmut switches its mutants.
 COMPILING_TESTS = ("compiled", "large_call", "loads_neither")
+KERNEL = {
+    "logic": "theorem logic instances working_out binding",
+    "algebra": "matrices polynomial translation building conditions scalar_algebra",
+    "theories": "scalars bounds traces determinants blocks order calculus limits",
+    "ranges": "ranges linearity sums integrals vector_integrals",
+    "moments": "expectations joint_normal strands",
+}
 GROUPS = {
-    "kernel": Group(
-        "derivations/prover/kernel",
-        ("theorem", "logic", "instances", "matrices", "polynomial", "translation", "building"),
-        (*THEORY_TESTS, *PROVER_TESTS),
-        SLOW_PROVER_TESTS,
-    ),
-    "theories": Group(
-        "derivations/prover/kernel",
-        ("scalars", "bounds", "traces", "determinants", "blocks", "order", "calculus"),
-        (*THEORY_TESTS, *PROVER_TESTS[:2]),
-        SLOW_PROVER_TESTS,
-    ),
-    "ranges": Group(
-        "derivations/prover/kernel",
-        (
-            "working_out",
-            "binding",
-            "limits",
-            "ranges",
-            "linearity",
-            "sums",
-            "integrals",
-            "vector_integrals",
-        ),
-        (
-            "derivations/test_binders.py",
-            "derivations/test_sums.py",
-            "derivations/test_integrals.py",
-            THEORY_TESTS[1],
-            PROVER_TESTS[1],
-        ),
-        SLOW_PROVER_TESTS,
-    ),
-    "moments": Group(
-        "derivations/prover/kernel",
-        ("expectations", "joint_normal", "strands"),
-        ("derivations/test_expectations.py",),
-        SLOW_PROVER_TESTS,
-    ),
-    "algebra": Group(
-        "derivations/prover",
-        ("kernel/conditions", "kernel/scalar_algebra", "refutation/refuter"),
-        (*THEORY_TESTS, *PROVER_TESTS),
-        SLOW_PROVER_TESTS,
+    **{
+        name: Group(
+            "derivations/prover/kernel", tuple(modules.split()), PROVER_TESTS, SLOW_PROVER_TESTS
+        )
+        for name, modules in KERNEL.items()
+    },
+    "refuter": Group(
+        "derivations/prover/refutation", ("refuter", "writing_out"), PROVER_TESTS, SLOW_PROVER_TESTS
     ),
     "proving": Group("derivations/prover", ("verdicts",), PROVER_TESTS, SLOW_PROVER_TESTS),
     "gaussian": Group(

@@ -358,7 +358,7 @@ def test_a_trace_or_a_determinant_has_only_the_sign_that_is_shown(scalar, known)
         sp.MatAdd(sp.BlockMatrix([[A, B], [B, A]]), sp.MatrixSymbol("W", 2 * d, 2 * d)),
         det(sp.BlockMatrix([[A, B, P], [B, A, Q], [P, Q, A]])),
     ],
-    ids=str,
+    ids=range(8),
 )
 def test_what_no_rule_covers_is_not_worked_out(node):
     with pytest.raises(OutOfScope):

@@ -40,7 +40,7 @@ def multiplied_out(node: Expression, facts: Definiteness) -> Expression:
             ]
         )
     if isinstance(node, sp.MatMul):
-        scalar, factors = node.as_coeff_matrices()
+        scalar, factors = _factors(node)
         whole = reduce(_product, factors)
         return _joined(
             [[product(scalar, own) for own in row] for row in _split(whole, *_sizes(whole))]
@@ -56,6 +56,12 @@ def multiplied_out(node: Expression, facts: Definiteness) -> Expression:
     raise OutOfScope(f"the prover has no rule for {type(node).__name__} of blocks")
 
 
+def _factors(node: Expression) -> tuple[Expression, list[Expression]]:
+    """The scalar and the matrices, without identities that are not needed."""
+    whole = product(*node.args) if node.is_MatMul else node
+    return whole.as_coeff_matrices() if whole.is_MatMul else (sp.S.One, [whole])
+
+
 def _sizes(node: Expression) -> tuple[Sizes, Sizes]:
     if isinstance(node, sp.BlockMatrix):
         return list(node.rowblocksizes), list(node.colblocksizes)
@@ -65,7 +71,7 @@ def _sizes(node: Expression) -> tuple[Sizes, Sizes]:
 def _split(node: Expression, rows: Sizes, columns: Sizes) -> Grid:
     if _sizes(node) == (rows, columns):
         return node.blocks.tolist() if isinstance(node, sp.BlockMatrix) else [[node]]
-    scalar, factors = node.as_coeff_matrices() if node.is_MatMul else (sp.S.One, [node])
+    scalar, factors = _factors(node)
     if node.is_ZeroMatrix or (rows == columns and all(own.is_Identity for own in factors)):
         return [
             [
@@ -88,8 +94,6 @@ def _columns(grid: Grid) -> Grid:
 
 
 def _product(left: Expression, right: Expression) -> Expression:
-    if left.is_Identity or right.is_Identity:
-        return right if left.is_Identity else left
     (rows, inner), (other, columns) = _sizes(left), _sizes(right)
     inner = max(inner, other, key=len)
     return _joined(

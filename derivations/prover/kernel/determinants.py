@@ -10,7 +10,7 @@ from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem, establ
 
 def law_for(setting: Claim, matrix: Expression) -> Theorem:
     """The determinant of a product, a multiple, a power, a transpose, I, 0 or a 1×1 matrix."""
-    return established(setting.about(sp.Determinant(matrix), _value(matrix)), used=[matrix])
+    return established(setting.about(sp.Determinant(matrix), _value(matrix)))
 
 
 def _value(matrix: Expression) -> Expression:
@@ -39,4 +39,4 @@ def sylvester(setting: Claim, left: Expression, right: Expression) -> Theorem:
         sp.Determinant(sp.MatAdd(sp.Identity(a.rows), sp.MatMul(a, b)))
         for a, b in ((left, right), (right, left))
     )
-    return established(setting.about(lhs, rhs), used=[left, right])
+    return established(setting.about(lhs, rhs))

@@ -36,7 +36,7 @@ def instance(
     claim = setting.about(old.lhs.xreplace(values), old.rhs.xreplace(values), old.relation)
     needed = [*theorem.conditions, *(Condition(own, "invertible") for own in old.invertible)]
     carried = [left for own in needed for left in facts.needed_to_meet(own.at(values))]
-    own = established(claim, premises, [*values.values(), claim.lhs, claim.rhs])
+    own = established(claim, premises, values.values())
     return on_conditions(claim, [*own.conditions, *carried])
 
 

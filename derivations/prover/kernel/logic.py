@@ -13,7 +13,6 @@ from etaproof.derivations.prover.kernel.theorem import (
     Theorem,
     established,
     on_conditions,
-    require_exact,
     require_proofs,
     require_same_assumptions,
 )
@@ -30,7 +29,7 @@ def by_assumption(claim: Claim) -> Theorem:
         holds = any((larger, relation, smaller) in claim.ordered for relation in enough)
     if not holds:
         raise Rejected("it is not assumed")
-    return established(claim, used=claim.larger_and_smaller)
+    return established(claim)
 
 
 def chained(theorems: Sequence[Theorem]) -> Theorem:
@@ -58,14 +57,13 @@ def congruence(setting: Claim, expression: Expression, lemmas: Sequence[Theorem]
         if claim.relation != "=" or shape_of(claim.lhs) != shape_of(claim.rhs):
             raise Rejected("a lemma must be an equation of two scalars, or of two matrices")
         value = _replaced(value, claim.lhs, claim.rhs)
-    require_exact([value])
     return established(setting.about(expression, value), lemmas)
 
 
 def _replaced(node: Expression, old: Expression, new: Expression) -> Expression:
     if node == old:
         return new
-    if isinstance(node, OPERATORS) or not node.args or node.is_Atom or node.is_symbol:
+    if isinstance(node, OPERATORS) or node.is_symbol:
         return node
     return with_parts(node, lambda part: _replaced(part, old, new))
 
@@ -81,7 +79,7 @@ def by_equal_sides(claim: Claim, left: Theorem, right: Theorem, rest: Theorem) -
 def by_working_out(claim: Claim, rest: Theorem) -> Theorem:
     """`rest` is the claim with its operators carried out, and its blocks multiplied out."""
     require_proofs([worked_claim(claim)], [rest])
-    return established(claim, [rest], rest.claim.expressions)
+    return established(claim, [rest])
 
 
 def by_blocks(claim: Claim, theorems: Sequence[Theorem]) -> Theorem:

@@ -42,7 +42,7 @@ def by_certificate(claim: Claim, certificate: Certificate) -> Theorem:
     reached = zeros[-1] if certificate else Polynomial(goal.shape, {})
     if claim.relation != "=" or not reached.equals(goal):
         raise Rejected("the certificate does not expand to the claim")
-    return established(claim, used=[claim.lhs, claim.rhs, *coefficients_in(certificate)])
+    return established(claim, used=coefficients_in(certificate))
 
 
 def zeros_from(

@@ -21,7 +21,7 @@ def by_definiteness(claim: Claim) -> Theorem:
     against_zero = claim.relation != "=" and isinstance(smaller, sp.ZeroMatrix)
     if not against_zero or Definiteness(claim).sign(larger) < needed:
         raise Rejected("it is not built from positive definite matrices in a way that shows it")
-    return established(claim, used=[larger])
+    return established(claim)
 
 
 def by_difference(claim: Claim, excess: Theorem) -> Theorem:
@@ -42,7 +42,7 @@ def cauchy_schwarz(setting: Claim, u: Expression, weight: Expression, v: Express
     if not (facts.sign(weight) and facts.is_real(u) and facts.is_real(v)) or u.shape != v.shape:
         raise Rejected("it needs a semidefinite weight, and two real matrices of one shape")
     uu, vv, uv = (sp.Trace(product(transposed(a), weight, b)) for a, b in ((u, u), (v, v), (u, v)))
-    return established(setting.about(uu * vv, uv**2, ">="), used=[u, weight, v])
+    return established(setting.about(uu * vv, uv**2, ">="))
 
 
 def determinant_grows(order: Theorem) -> Theorem:
@@ -61,4 +61,4 @@ def log_det_below_trace(setting: Claim, p: Expression, q: Expression) -> Theorem
     if min(facts.sign(p), facts.sign(q)) < Sign.DEFINITE or p.shape != q.shape:
         raise Rejected("it needs two positive definite matrices of one size")
     logs = sp.log(sp.Determinant(p)) + sp.log(sp.Determinant(q))
-    return established(setting.about(sp.Trace(product(p, q)) - p.rows, logs, ">="), used=[p, q])
+    return established(setting.about(sp.Trace(product(p, q)) - p.rows, logs, ">="))

@@ -32,7 +32,7 @@ def by_scalar_algebra(claim: Claim) -> Theorem:
         raise Rejected("it is no equation of matrices that are written out")
     if not all(map(vanishes, _entries(claim.lhs) - _entries(claim.rhs))):
         raise Rejected("algebra on the entries does not show it")
-    return established(claim, used=(claim.lhs, claim.rhs))
+    return established(claim)
 
 
 def written_out(setting: Claim, atom: Expression) -> Theorem:
@@ -41,7 +41,7 @@ def written_out(setting: Claim, atom: Expression) -> Theorem:
         raise Rejected(f"{atom} is not written out")
     matrix = _entries(atom.arg)
     value = matrix.trace() if isinstance(atom, sp.Trace) else matrix.det(method="berkowitz")
-    return established(setting.about(atom, value), used=[atom, value])
+    return established(setting.about(atom, value))
 
 
 def _entries(node: Expression) -> Expression:
@@ -71,7 +71,7 @@ def by_combination(claim: Claim, parts: Sequence[tuple[Expression, Theorem]]) ->
     if any(own.lhs.is_Matrix or own.rhs.is_Matrix for own in (claim, *(t.claim for t in theorems))):
         raise Rejected("the rule is for scalars")
     larger, smaller = claim.larger_and_smaller
-    defined = established(claim, theorems, [larger, smaller, *(own for own, _ in parts)])
+    defined = established(claim, theorems, [own for own, _ in parts])
     inverted = [own.expression for own in defined.conditions if own.must_be == "invertible"]
     signed = Definiteness(replace(claim, invertible=(*claim.invertible, *inverted))).with_signs
     rest, is_strict = larger - smaller, claim.is_strict
@@ -97,6 +97,4 @@ def tangent_of_exp(setting: Claim, x: Expression) -> Theorem:
     """exp x ≥ 1 + x, for a real x, and strictly unless x is 0."""
     if x.is_Matrix or not is_real(signed := Definiteness(setting).with_signs(x)):
         raise Rejected(f"{x} is not shown to be real")
-    return established(
-        setting.about(sp.exp(x), 1 + x, ">" if is_nonzero(signed) else ">="), used=[x]
-    )
+    return established(setting.about(sp.exp(x), 1 + x, ">" if is_nonzero(signed) else ">="))

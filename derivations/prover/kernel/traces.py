@@ -96,5 +96,5 @@ def by_traces(
         known = sp.Add(*(traces.of(zeros[k]) for k in own.zeros))
         if not vanishes(traces.of_scalar(own.lhs) - traces.of_scalar(own.rhs) - known):
             raise Rejected("the traces do not come to the same")
-        theorems.append(established(claim.about(own.lhs, own.rhs), [shared], [own.lhs, own.rhs]))
+        theorems.append(established(claim.about(own.lhs, own.rhs), [shared]))
     return theorems

@@ -306,7 +306,7 @@ def test_a_rule_keeps_the_conditions_of_its_premises():
         scalars.by_combination(same.claim, [(ONE, same)]),
         scalars.by_combination(same.claim, [(1 / t, plain)]),
         Strategy(9).at_values(same, {a: b}, setting),
-        Strategy(9).at_values(plain, {b: 1 / t}, setting),
+        Strategy(9).at_values(plain, {sp.Symbol("w"): 1 / t}, setting),
     ):
         assert list(map(str, theorem.conditions)) == ["t is non-zero"]
 

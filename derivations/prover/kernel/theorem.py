@@ -39,7 +39,7 @@ class Theorem:
 def established(
     claim: Claim, premises: Iterable[Theorem] = (), used: Iterable[Expression] = ()
 ) -> Theorem:
-    """For a rule whose checks have passed. The claim and whatever else was `used` must be defined."""
+    """For a rule whose checks have passed. The claim and what was `used` must be defined."""
     inherited = [condition for premise in premises for condition in premise.conditions]
     require_exact([claim.lhs, claim.rhs, *(used := tuple(used))])
     return on_conditions(claim, [*conditions_of(claim, (*claim.expressions, *used)), *inherited])

@@ -24,6 +24,11 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers use every core
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_collection_modifyitems(items):
+    """Workers take tests from the end of each other's lists. So a costly fixture is made once."""
+    items.sort(key=lambda item: item.path.name not in ("test_pages.py", "test_grading.py"))
+
+
 @pytest.fixture(scope="session")
 def root():
     return ROOT

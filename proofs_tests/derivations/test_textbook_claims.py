@@ -22,6 +22,11 @@ R, Z, Z2, X = (sp.MatrixSymbol(k, n, m) for k, m in (("R", n), ("Z", d), ("W", d
 x, z, y, L = (sp.MatrixSymbol(*own) for own in (("x", d, 1), ("z", d, 1), ("y", n, 1), ("L", p, n)))
 G = sp.MatrixSymbol("G", d, n)
 Id, In, ones = sp.Identity(d), sp.Identity(n), sp.OneMatrix(n, 1)
+i, Y, U = (
+    sp.Symbol("i", integer=True),
+    sp.IndexedBase("Y", real=True),
+    sp.IndexedBase("U", real=True),
+)
 f, g = sp.Function("f", real=True), sp.Function("g", positive=True)
 V, J = Z * Om * Z.T + R, Z.T * R.I * Z
 COV, GAIN = (Om.I + J).I, Om * Z.T * V.I
@@ -32,6 +37,10 @@ JOINT = Blocks([[Om, Om * Z.T], [Z * Om, V]])
 GENERAL = Blocks([[A, G], [Z, R]])
 EXCHANGEABLE = w * ones * ones.T + s * In
 DEVIANCE = (y - Z * x).T * R.I * (y - Z * x) + x.T * Om.I * x
+
+
+def summed(term):
+    return sp.Sum(term, (i, 1, n))
 
 
 def number(matrix):
@@ -182,6 +191,10 @@ INEQUALITIES = {
     "three-squares": (a**2 + b**2 + lam**2, ">=", a * b + b * lam + lam * a, []),
     "tangent": (exp(a), ">=", 1 + a, []),
     "strict-tangent": (exp(s), ">", 1 + s, []),
+    "log-det-rises": (log(det(P + Q)), ">", log(det(P)), []),
+    "fischer": (det(JOINT), "<=", det(Om) * det(V), []),
+    "sample-variance": (summed(Y[i] ** 2), ">=", summed(Y[i]) ** 2 / n, []),
+    "sums": (summed(Y[i] * U[i]) ** 2, "<=", summed(Y[i] ** 2) * summed(U[i] ** 2), []),
     "log-rises": (log(s), ">", log(w), [s > w]),
     "inverse-trace": (tr(P) * tr(P.I), ">=", d**2, []),
     "normal-divergence": (tr(Q.I * P) + number(x.T * Q.I * x), ">=", d + log(det(P) / det(Q)), []),

@@ -113,7 +113,8 @@ def counterexample_at(
 @lru_cache(maxsize=64)
 def _worked(claim: Claim, expression: Expression) -> tuple[Expression, tuple[Condition, ...]]:
     """Sums and blocks are written out at the point, so that their rules are not relied on."""
-    working = Working(claim, keep=(sp.Sum, sp.Product, sp.BlockMatrix))
+    has_limit = expression.has(sp.Limit)  # which may be of the number of terms
+    working = Working(claim, keep=(sp.BlockMatrix,) + (sp.Sum, sp.Product) * (not has_limit))
     return working(expression), working.conditions
 
 

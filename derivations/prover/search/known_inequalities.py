@@ -10,7 +10,9 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel import logic, order, scalars
 from etaproof.derivations.prover.kernel.building import difference, product
+from etaproof.derivations.prover.kernel.conditions import Definiteness
 from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
+from etaproof.derivations.prover.kernel.working_out import Working
 
 type Found = Iterator[tuple[Expression, Theorem]]
 type Prover = Callable[[Claim], Theorem | None]
@@ -26,6 +28,7 @@ def inequalities_for(claim: Claim, prover: Prover) -> Found:
     yield from _cauchy_schwarz(claim, excess)
     yield from _determinants(claim, excess, prover)
     yield from _divergences(claim, excess)
+    yield from _of_sums(claim, excess, prover)
 
 
 def _sorted(atoms: set[Expression]) -> list[Expression]:
@@ -73,6 +76,25 @@ def _halves(matrix: Expression) -> Iterator[tuple[Expression, Expression]]:
     yield sp.Identity(matrix.rows), matrix
 
 
+def _of_sums(claim: Claim, excess: Expression, prover: Prover) -> Found:
+    """Cauchy–Schwarz, as ΣΣ(uᵢvⱼ − uⱼvᵢ)² ≥ 0. At v = 1, a variance is not negative."""
+    squares = [
+        own
+        for own in _sorted(excess.atoms(sp.Sum))
+        if own.function.is_Pow and own.function.exp == 2
+    ]
+    for first, second in [*combinations(squares, 2), *((own, None) for own in squares)]:
+        (index, low, high), other = first.limits[-1], sp.Dummy("j", integer=True)
+        u, v = first.function.base, sp.S.One if second is None else second.function.base
+        cross = u * v.xreplace({index: other}) - u.xreplace({index: other}) * v
+        whole = sp.Sum(cross**2, (index, low, high), (other, low, high))
+        value = Working(claim)(whole)
+        same, sign = prover(claim.about(value, whole)), prover(claim.about(whole, sp.S.Zero, ">="))
+        if same and sign:
+            weight = sp.expand(excess).coeff(first) / sp.expand(value).coeff(first)
+            yield sp.cancel(weight), logic.chained([same, sign])
+
+
 def _divergences(claim: Claim, excess: Expression) -> Found:
     for atom in _sorted(excess.atoms(sp.Trace)) if excess.has(sp.Determinant) else ():
         factors = atom.arg.as_coeff_matrices()[1] if atom.arg.is_MatMul else [atom.arg]
@@ -87,8 +109,11 @@ def _divergences(claim: Claim, excess: Expression) -> Found:
 
 def _determinants(claim: Claim, excess: Expression, prover: Prover) -> Found:
     for larger, smaller in permutations(_sorted(excess.atoms(sp.Determinant)), 2):
-        multiplier = excess.coeff(larger)
-        if multiplier.is_positive and larger.arg.shape == smaller.arg.shape:
+        multiplier = -excess.coeff(smaller)
+        if (
+            Definiteness(claim).with_signs(multiplier).is_positive
+            and larger.arg.shape == smaller.arg.shape
+        ):
             with suppress(Rejected):
                 if found := prover(claim.about(larger.arg, smaller.arg, claim.as_inequality[1])):
                     yield multiplier, order.determinant_grows(found)

@@ -151,7 +151,7 @@ class Strategy:
         found = self._by_signs(claim)
         return found or (self._in_one_spelling(claim, self._by_signs) if has_atoms else None)
 
-    def _by_signs(self, claim: Claim) -> Theorem | None:
+    def _by_signs(self, claim: Claim, *, is_nested: bool = False) -> Theorem | None:
         excess = difference(*claim.larger_and_smaller)
         ways: list[tuple[Claim, Parts]] = [
             (claim.about(excess, sp.S.Zero, claim.as_inequality[1]), [])
@@ -168,7 +168,12 @@ class Strategy:
             if found := self._through(claim, rest_claim, parts, self._traces):
                 return found
             with suppress(Rejected):
-                if parts and (found := self._in_one_spelling(rest_claim, lambda _: None)):
+                further = partial(self._by_signs, is_nested=True)
+                if (
+                    parts
+                    and not is_nested
+                    and (found := self._in_one_spelling(rest_claim, further))
+                ):
                     return scalars.by_combination(claim, [*parts, (sp.S.One, found)])
         return None
 

@@ -52,7 +52,13 @@ class Group:
 PROVER_TESTS = tuple(
     f"derivations/test_{name}.py"
     for name in (
-        *("rules_against_values", "joining_theorems", "kernel_rules", "signs_and_conditions"),
+        *(
+            "rules_against_values",
+            "ranges_against_values",
+            "joining_theorems",
+            "kernel_rules",
+            "signs_and_conditions",
+        ),
         *("binders", "sums", "integrals", "expectations", "textbook_claims"),
         *("refuter", "prover", "soundness"),
     )

@@ -69,7 +69,6 @@ def setting(*declarations, **assumptions):
         (stats.Covariance(N1, N3), w, 0),
         (E(N1, N3), w * N3 / (w + 4), 0),
     ],
-    ids=lambda own: str(own)[:24],
 )
 def test_a_textbook_result_is_proved_outright_and_its_neighbour_refuted(lhs, right, wrong):
     model = {own: pair for own, pair in MODEL.items() if own in (eta, u) or lhs.has(own)}
@@ -138,7 +137,6 @@ def by_rule(node):
         tr(x * m.T + A) * u**2 * A,
         sp.MatMul(sp.ZeroMatrix(d, d), x) + x,
     ],
-    ids=str,
 )
 def test_a_mean_agrees_with_the_oracle(formula):
     assert by_rule(E(formula)) == averaged(written_out(formula))
@@ -147,7 +145,6 @@ def test_a_mean_agrees_with_the_oracle(formula):
 @pytest.mark.parametrize(
     ("f", "g"),
     [(A * x - x, y + Z * m), (u, x * m.T * A * x), (x.T * A * x, y.T * Z * x), (u * x, u**2)],
-    ids=str,
 )
 def test_a_covariance_agrees_with_the_oracle(f, g):
     left, right = written_out(f), written_out(g).T
@@ -157,7 +154,6 @@ def test_a_covariance_agrees_with_the_oracle(f, g):
 @pytest.mark.parametrize(
     ("formula", "forms"),
     [(x, [y]), (y, [u, A * x]), (u * tr(m.T * A * x), [tr(m.T * x) + u]), (u * x, [u])],
-    ids=str,
 )
 def test_a_conditional_mean_leaves_an_error_that_what_is_seen_does_not_predict(formula, forms):
     found, seen = by_rule(E(formula, forms)), sp.Matrix.vstack(*map(written_out, forms))
@@ -212,7 +208,6 @@ STANDARD = setting((u, 0, 1), (x, m, S))
         (E(u), replace(STANDARD, given=((u, a),)), "assumed of a random"),
         (E(u), replace(STANDARD, ordered=((E(u, u), ">", a),)), "assumed of a random"),
     ],
-    ids=lambda own: "" if isinstance(own, Claim) else str(own),
 )
 def test_the_rule_refuses(node, claim, reason):
     with pytest.raises(OutOfScope, match=reason):

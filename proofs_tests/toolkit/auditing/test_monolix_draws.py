@@ -115,3 +115,9 @@ def test_a_log_normal_likelihood_may_be_on_either_scale(tmp_path, on_data_scale)
     observation = "y = {distribution=logNormal, prediction=V, errorModel=constant(a)}"
     path = write(tmp_path, "ID,TIME,Y 1,0,14", None, results, model="", observation=observation)
     assert audit(path).verdict == "pass"
+
+
+def test_a_column_of_likelihoods_that_is_not_known_is_named(tmp_path):
+    rows = [(k, value, value) for k, value in enumerate(RIGHT["linearised"])]
+    files = {"LogLikelihood/individualLL.txt": table("id,linearization,quadrature", rows)}
+    assert audited(tmp_path, files=files) == ("undecided", {"Rows"})

@@ -235,6 +235,10 @@ class Tables:
             doubt = "it is not established how Monolix shares a likelihood among occasions"
         if not (methods := list(filter(table.has, ("importanceSampling", "linearization")))):
             raise InputError("it has no column importanceSampling or linearization")
+        if others := [k for k in table.titles if k.lower() not in map(str.lower, ("id", *methods))]:
+            self._unmatched[table.path.name] = (
+                f"its column {others[0]} is not known, and is not compared"
+            )
         for method in methods:
             own, criteria = table.numbers([method])[:, 0], dict[str, Printed]()
             for totals in self._tables("LogLikelihood/logLikelihood.txt", "criteria"):

@@ -236,7 +236,7 @@ def decay_rates() -> Result:
             Borrowed(Setting("", {}), triple, {radius: radius, angle: angle}),
         ),
     )
-    title = "The rates of two compartments, and the largest of three, are that polynomial's roots"
+    title = "The rates of two compartments, and one of three, are that polynomial's roots"
     return Result("compartment-rates", title, setting, chains)
 
 

@@ -7,18 +7,25 @@ from sympy.stats import Expectation, Normal
 
 from etaproof import InputError, expectation, prove
 from etaproof.derivations.evaluation import Undefined
-from etaproof.derivations.prover.claim import Claim
+from etaproof.derivations.expressions import OutOfScope
+from etaproof.derivations.prover.claim import Claim, Declaration
+from etaproof.derivations.prover.kernel.binding import stated_outside
+from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness
+from etaproof.derivations.prover.kernel.instances import obligations
 from etaproof.derivations.prover.kernel.logic import chained
 from etaproof.derivations.prover.kernel.scalars import by_scalar_algebra
 from etaproof.derivations.prover.kernel.theorem import Rejected
+from etaproof.derivations.prover.kernel.working_out import conditions_of
 from etaproof.derivations.prover.refutation.refuter import counterexample_at
 from etaproof.derivations.prover.search.strategy import Strategy
+from etaproof.derivations.vector_integral import VectorIntegral
 
 n, p = sp.symbols("n p", positive=True, integer=True)
 i, m = sp.Symbol("i", integer=True), sp.Symbol("m")
 x, t, a, b, mu, nu = sp.symbols("x t a b mu nu", real=True)
 A, B, W = (sp.MatrixSymbol(name, n, n) for name in "ABW")
 v, M, Y = sp.MatrixSymbol("v", n, 1), sp.MatrixSymbol("M", m, m), sp.IndexedBase("Y", real=True)
+RATE = sp.Symbol("k", positive=True)
 ABOUT_MU, HALF = {"normal": {x: (mu, 1)}}, sp.S.Half
 
 
@@ -98,3 +105,71 @@ def test_what_is_given_may_be_a_conjunction_and_must_be_a_list_otherwise():
     for options in ({"given": 5}, {"spd": 5}):
         with pytest.raises(InputError):
             prove(x, x, **options)
+
+
+def conditions_in(node):
+    return sorted(map(str, conditions_of(Claim(x, x), [node])))
+
+
+@pytest.mark.parametrize(
+    ("node", "conditions"),
+    [
+        (Subs(t / a + 1 / (t - b), t, 2), ["2 - b is non-zero", "a is non-zero"]),
+        (Integral(1 / a + t / (b * t), (t, 1, 2)), ["a is non-zero", "b is non-zero"]),
+        (Limit(1 / (a * t + 1) + 1 / (t**2 - 2), t, 0), []),
+        (Integral(t, (t, 0, 1 / a)), ["a is non-zero"]),
+        (Limit(t, t, Derivative(a**2, a)), []),
+        (Sum(1 / (i + b), (i, 1, n)) / a, ["Sum(1/(i + b), (i, 1, n)) is finite", "a is non-zero"]),
+    ],
+    ids=range(6),
+)
+def test_every_condition_inside_an_operator_comes_out(node, conditions):
+    assert conditions_in(node) == conditions
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        Sum(Trace(sp.Identity(i)), (i, -1, n)),
+        Limit(1 / (sp.exp(a * t) - sp.exp(b * t)), t, 1),
+        Integral(1 / (sp.sin(t) ** 2 + sp.cos(t) ** 2 - 1), (t, 0, 1)),
+        VectorIntegral(sp.exp(-Trace(v.T * v)) / Trace(v.T * A * v), v),
+        Limit(Integral(sp.exp(-n * x**2), (x, -oo, oo)), n, -1),
+        Limit(Integral(sp.exp(-RATE * x), (x, 0, oo)), RATE, 0, "-"),
+        Limit(Integral(sp.exp(RATE * x), (x, -oo, 0)), RATE, -oo),
+        Limit(VectorIntegral(sp.exp(-RATE * Trace(v.T * v)), v), RATE, -1),
+        Derivative(x, x) / Subs(t, t, 0) - 1 / Subs(t, t, 0),
+    ],
+    ids=range(9),
+)
+def test_a_condition_or_an_assumption_that_varies_stops_the_work(node):
+    with pytest.raises(OutOfScope):
+        conditions_in(node)
+
+
+def test_a_divisor_of_a_limit_needs_one_coefficient_that_is_not_zero():
+    facts, limit = Definiteness(Claim(x, x)), Limit(t, t, 0)
+    for divisor, needed in ((b * t + b, [Condition(b, "non-zero")]), (b * t + 1, [])):
+        assert stated_outside(Condition(divisor, "non-zero"), limit, t, facts) == needed
+
+
+def test_a_limit_from_within_a_symbols_assumptions_is_taken():
+    area = Integral(RATE * sp.exp(-RATE * x), (x, 0, oo))
+    assert prove(Limit(area, RATE, 0), 1)
+    assert prove(Limit(area, RATE, oo), 1)
+
+
+def test_what_is_given_is_worked_out_too():
+    assert prove(a, 2 * x, given=[(Derivative(x**2, x), a), (b, ">", Derivative(x, x))])
+
+
+def test_a_lemma_is_not_used_where_a_value_would_be_captured_or_made_random():
+    u, setting = sp.MatrixSymbol("u", n, 1), Claim(x, x, normal=(Declaration(x, mu, sp.S.One),))
+    slope = Strategy(5).theorem(Claim(Derivative(a * mu, mu), a))
+    with pytest.raises(Rejected):  # E[x] is μ
+        obligations(slope, {a: expectation(x)}, setting)
+    setting = Claim(x, x, normal=(Declaration(v, sp.ZeroMatrix(n, 1), sp.Identity(n)),))
+    mean = Strategy(5).theorem(setting.about(expectation(u.T * v), sp.ZeroMatrix(1, 1)))
+    assert obligations(mean, {u: 2 * u}, setting) == []
+    with pytest.raises(Rejected):
+        obligations(mean, {u: v}, setting)

@@ -306,3 +306,27 @@ def test_the_constructors_check_shapes_and_print_as_typed():
     for call in (lambda: Var(A), lambda: E(x, A), lambda: E("x"), lambda: E(u, sp.Eq(z, 1))):
         with pytest.raises(InputError):
             call()
+
+
+def test_an_exponential_factor_survives_inside_a_trace_and_a_product():
+    """E[exp(aᵀx) g(x)] is exp(aᵀa/2) E[g(x + a)] for a standard normal x."""
+    size = sp.Symbol("q", positive=True, integer=True)
+    v, tilt = sp.MatrixSymbol("v", size, 1), sp.MatrixSymbol("t", size, 1)
+    weight, height = sp.exp(sp.Trace(tilt.T * v)), sp.exp(sp.Trace(tilt.T * tilt) / 2)
+    T, normal = sp.MatrixSymbol("T", size, size), {v: (0, sp.Identity(size))}
+    for operand, value in [
+        (sp.Trace(sp.MatMul(weight, T)), height * sp.Trace(T)),
+        (sp.MatMul(weight, T, v), height * T * tilt),
+        (sp.Trace(sp.MatMul(weight, v, v.T)), height * (size + sp.Trace(tilt.T * tilt))),
+    ]:
+        assert prove(expectation(operand), value, normal=normal)
+
+
+def test_a_variance_may_be_given_as_positive_and_must_be_written_out():
+    g, p, q = sp.symbols("g p q", real=True)
+    assert prove(variance(g), p - q, normal={g: (0, p - q)}, given=[p > q])
+    for spread, known in [(p + q, p > q), (q - p, p > q), (sp.Derivative(p**3, p), p > q)]:
+        assert (
+            prove(variance(g), spread, normal={g: (0, spread)}, given=[known]).verdict
+            == "undecided"
+        )

@@ -32,14 +32,17 @@ def _degree(node: Expression) -> int:
 
 
 def _is_negative(term: Expression) -> bool:
-    first = term.args[0] if isinstance(term, sp.Mul) else term
-    return bool(first.is_Number and first < 0)
+    return (
+        _is_negative(term.args[0])
+        if isinstance(term, sp.Mul)
+        else bool(term.is_Number and term < 0)
+    )
 
 
 def _negated(term: Expression) -> Expression:
     if not isinstance(term, sp.Mul):
         return -term
-    rest = term.args[1:] if term.args[0] == -1 else (-term.args[0], *term.args[1:])
+    rest = term.args[1:] if term.args[0] == -1 else (_negated(term.args[0]), *term.args[1:])
     return rest[0] if len(rest) == 1 else term.func(*rest, evaluate=False)
 
 

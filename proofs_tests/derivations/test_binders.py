@@ -15,7 +15,7 @@ from etaproof.derivations.prover.kernel.instances import obligations
 from etaproof.derivations.prover.kernel.logic import chained
 from etaproof.derivations.prover.kernel.scalars import by_scalar_algebra
 from etaproof.derivations.prover.kernel.theorem import Rejected
-from etaproof.derivations.prover.kernel.working_out import conditions_of
+from etaproof.derivations.prover.kernel.working_out import conditions_of, worked_claim
 from etaproof.derivations.prover.refutation.refuter import counterexample_at
 from etaproof.derivations.prover.search.strategy import Strategy
 from etaproof.derivations.vector_integral import VectorIntegral
@@ -160,7 +160,8 @@ def test_a_limit_from_within_a_symbols_assumptions_is_taken():
 
 
 def test_what_is_given_is_worked_out_too():
-    assert prove(a, 2 * x, given=[(Derivative(x**2, x), a), (b, ">", Derivative(x, x))])
+    claim = Claim(a, b, given=((Derivative(x**2, x), a),), ordered=((b, ">", Derivative(x**3, x)),))
+    assert worked_claim(claim) == Claim(a, b, given=((2 * x, a),), ordered=((b, ">", 3 * x**2),))
 
 
 def test_a_lemma_is_not_used_where_a_value_would_be_captured_or_made_random():

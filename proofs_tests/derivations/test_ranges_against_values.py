@@ -123,3 +123,37 @@ def test_an_entry_of_a_1_by_1_product_is_integrated_as_its_trace():
         Working(NOTHING)(VectorIntegral(sp.exp(-(v[0, 0] ** 2)), v))
     with pytest.raises(OutOfScope):
         Working(NOTHING)(Sum(f(i), (i, 1, oo)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "point", "value"),
+    [
+        (a + b * x**2 * sp.exp(-s * x), oo, a),
+        (x * sp.exp(-s * x), oo, 0),
+        ((3 - sp.exp(s * x)) / (2 + x * sp.exp(x)), -oo, sp.Rational(3, 2)),
+        (sp.exp(s * x), oo, None),
+        (sp.exp(-s * x), -oo, None),
+        (sp.exp(a * x), oo, None),
+        (sp.exp(x**2 - x), oo, None),
+        (x + sp.exp(-x), oo, None),
+        (sp.cosh(x) * sp.exp(-x / 2), oo, None),
+        (sp.exp(-x) / (a + sp.exp(-x)), oo, None),
+        (1 / (x + sp.exp(x)) + sp.exp(x), oo, None),
+        (sp.exp(1 / x) * x, 0, None),
+    ],
+    ids=range(12),
+)
+def test_only_what_decays_is_dropped_from_a_limit(formula, point, value):
+    node = sp.Limit(formula, x, point)
+    if value is None:
+        with pytest.raises(OutOfScope):
+            Working(NOTHING)(node)
+    else:
+        assert Working(NOTHING)(node) == value
+
+
+def test_a_value_is_put_into_a_derivative_of_an_unknown_function_but_not_for_a_size():
+    slope = sp.Derivative(f(x), x)
+    assert Working(NOTHING)(sp.Subs(x * slope, x, 2)) == 2 * sp.Subs(slope, x, 2)
+    with pytest.raises(OutOfScope):
+        Working(NOTHING)(sp.Subs(sp.Trace(sp.MatrixSymbol("A", n, n)), n, 2))

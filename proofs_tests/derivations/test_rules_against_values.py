@@ -274,6 +274,13 @@ def test_a_symbol_that_is_more_than_a_number_is_not_replaced():
         assert bounds.cases(claim) == []
 
 
+def test_the_conditions_of_every_case_are_kept():
+    """1 − 2a is not 0 at the end a = 1, which is a case of its own."""
+    ordered = ((a, ">", ZERO), (ONE, ">=", a))
+    theorem = Strategy(9).theorem(Claim((1 - 4 * a**2) / (1 - 2 * a), 1 + 2 * a, ordered=ordered))
+    assert Condition(1 - 2 * a, "non-zero") in theorem.conditions
+
+
 def test_a_condition_of_a_case_is_stated_in_the_claims_own_symbol():
     claim = Claim(A, B, given=(((a - 2) * A, (a - 2) * B),), ordered=((a, ">", ONE),))
     (condition,) = Strategy(9).theorem(claim).conditions

@@ -6,15 +6,18 @@ import pytest
 import sympy as sp
 from sympy import Determinant as det, Trace as tr
 
+from etaproof.derivations.exact import Exactly
 from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.operators import MatrixDerivative
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel import blocks, bounds, determinants, logic, order, scalars
-from etaproof.derivations.prover.kernel.conditions import Definiteness
+from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness, Sign
 from etaproof.derivations.prover.kernel.instances import instance, obligations
 from etaproof.derivations.prover.kernel.matrices import Multiple
+from etaproof.derivations.prover.kernel.scalar_algebra import is_positive, vanishes
 from etaproof.derivations.prover.kernel.theorem import Rejected
 from etaproof.derivations.prover.kernel.traces import TraceEquation, by_traces
+from etaproof.derivations.prover.kernel.translation import Translation
 from etaproof.derivations.prover.kernel.working_out import Working
 from etaproof.derivations.prover.search.strategy import Strategy
 
@@ -377,3 +380,51 @@ def test_blocks_are_definite_only_if_symmetric_with_a_definite_complement():
     assert not shown([-P, NONE], [NONE, P], relation=">=")
     given = HERE.about(sp.BlockMatrix([[A, B], [B.T, P]]), sp.ZeroMatrix(2 * d, 2 * d), ">=")
     assert blocks.implied_by(given) == [given]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "sign"),
+    [
+        (A - B, Sign.SEMIDEFINITE),
+        (B - Q, Sign.DEFINITE),
+        (B - A, Sign.UNKNOWN),
+        (sp.HadamardProduct(A, B), Sign.UNKNOWN),
+        (sp.MatMul(sp.HadamardProduct(A, B), P, A), Sign.UNKNOWN),
+        (sp.MatPow(Z.T * Z, 1), Sign.SEMIDEFINITE),
+        (sp.MatPow(Z.T * Z, 2), Sign.SEMIDEFINITE),
+        (sp.Inverse(Z.T * Z), Sign.DEFINITE),
+        (sp.MatPow(A + A.T, 2), Sign.SEMIDEFINITE),
+        (sp.MatPow(A + A.T, 3), Sign.UNKNOWN),
+        (sp.MatPow(A, 2), Sign.UNKNOWN),
+    ],
+    ids=range(11),
+)
+def test_a_sign_is_no_stronger_than_what_is_given_and_how_it_is_built(matrix, sign):
+    ordered = ((A, ">=", B), (B, ">", Q), (a, ">", b))
+    assert Definiteness(replace(HERE, ordered=ordered)).sign(matrix) == sign
+
+
+def test_a_condition_is_met_only_where_it_has_a_value():
+    facts = Definiteness(HERE)
+    for condition in (Condition(sp.zoo, "non-zero"), Condition(sp.nan, "finite")):
+        assert facts.needed_to_meet(condition) == [condition]
+    assert facts.needed_to_meet(Condition(a, "finite")) == []
+    assert facts.needed_to_meet(Condition(1 / a, "finite")) == [Condition(a, "non-zero")]
+
+
+def test_what_scalar_algebra_hides_stays_apart():
+    i, f = sp.Symbol("i", integer=True), sp.Function("f", real=True)
+    first, second = (sp.Sum(f(i) ** k, (i, 1, n)) for k in (1, 3))
+    assert not vanishes(first - second)
+    assert not is_positive(sp.exp(A), strictly=False)
+    assert not is_positive(sp.exp(s) / 2 - 2)
+    assert is_positive(2 * sp.exp(s) - 2)
+
+
+def test_a_letter_means_what_it_stands_for():
+    translation, dot = Translation(HERE), tr(x.T * x)
+    translation.of(sp.MatMul(dot, A))
+    translation.of(1 / (1 + dot))
+    exactly = Exactly({x: [1, 2], A: [[1, 0], [0, 1]]})
+    values = [exactly.expression(translation.meanings[k]) for k in translation.multiples]
+    assert values == [5 * sp.eye(2), sp.Matrix([[sp.Rational(1, 6)]])]

@@ -5,13 +5,14 @@ import sympy as sp
 
 from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover.claim import Claim
-from etaproof.derivations.prover.kernel.conditions import Definiteness, Sign
+from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness, Sign
 from etaproof.derivations.prover.kernel.scalar_algebra import (
     is_nonzero,
     is_positive,
     is_real,
     vanishes,
 )
+from etaproof.derivations.prover.kernel.translation import Translation
 from etaproof.derivations.prover.kernel.working_out import Working, conditions_of
 
 n, m = sp.symbols("n m", positive=True, integer=True)
@@ -232,3 +233,65 @@ def test_calculus_gives_the_textbook_value(expression, value):
 def test_calculus_declines_where_its_rules_may_not_hold(expression):
     with pytest.raises(OutOfScope):
         Working(SETTING)(expression)
+
+
+@pytest.mark.parametrize(("relation", "sign"), [(">", Sign.DEFINITE), (">=", Sign.SEMIDEFINITE)])
+def test_a_given_order_gives_its_own_sign_and_to_no_other_matrix(relation, sign):
+    facts = Definiteness(Claim(A, A, spd=(P, R), ordered=((P, relation, R), (s, ">", t))))
+    assert facts.sign(P - R) is sign
+    assert facts.sign(R - P) is facts.sign(sp.HadamardProduct(A, G)) is Sign.UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("power", "sign"), [(-1, Sign.DEFINITE), (1, Sign.SEMIDEFINITE), (2, Sign.SEMIDEFINITE)]
+)
+def test_only_the_inverse_of_a_semidefinite_matrix_is_definite(power, sign):
+    assert Definiteness(SETTING).sign(sp.MatPow(Z.T * Z, power)) is sign
+
+
+@pytest.mark.parametrize(("power", "sign"), [(2, Sign.SEMIDEFINITE), (3, Sign.UNKNOWN)])
+def test_only_an_even_power_of_a_symmetric_matrix_has_a_sign(power, sign):
+    assert Definiteness(Claim(A, A, symmetric=(A,))).sign(sp.MatPow(A, power)) is sign
+
+
+@pytest.mark.parametrize("must_be", ["finite", "non-zero"])
+@pytest.mark.parametrize("value", [sp.nan, sp.zoo, a * sp.zoo], ids=str)
+def test_what_is_undefined_meets_no_condition(value, must_be):
+    condition = Condition(value, must_be)
+    assert Definiteness(SETTING).needed_to_meet(condition) == [condition]
+
+
+def test_what_is_to_be_finite_may_be_zero_and_needs_its_parts_defined():
+    needed = Definiteness(SETTING).needed_to_meet(Condition(b / a, "finite"))
+    assert needed == [Condition(a, "non-zero")]
+
+
+def test_a_claim_takes_as_invertible_only_what_it_inverts():
+    facts = Definiteness(Claim(A.I, G**2))
+    assert [facts.is_taken_as_invertible(own) for own in (A, G, P)] == [True, False, False]
+
+
+def test_two_sums_are_not_one_unknown():
+    k = sp.Symbol("k", integer=True)
+    assert not vanishes(sp.Sum(f(k), (k, 1, n)) - sp.Sum(f(k) ** 2, (k, 1, n)))
+
+
+def test_what_does_not_commute_has_no_sign():
+    assert not is_positive(sp.Symbol("q", commutative=False) ** 2, strictly=False)
+
+
+@pytest.mark.parametrize(("number", "is_shown"), [(2, True), (1, False)])
+def test_a_decay_is_below_its_start_only(number, is_shown):
+    assert is_positive(number - 2 * sp.exp(-s)) is is_shown
+    assert is_positive(sp.Rational(number, 4) * sp.exp(s) - sp.S.Half) is is_shown
+
+
+def test_each_letter_of_a_translation_means_what_it_stands_for():
+    column = sp.MatrixSymbol("x", n, 1)
+    square, form = sp.Trace(column.T * column), sp.Trace(column.T * A * column)
+    translation = Translation(SETTING)
+    translation.of(1 / square)
+    assert translation.meanings[-1] == sp.MatMul(1 / square, sp.Identity(1))
+    multiples = [translation.of(sp.MatMul(own, P)) for own in (square, form, square)]
+    assert translation.meanings[-1] == sp.MatMul(form, Id)
+    assert [multiples[0].equals(own) for own in multiples] == [True, False, True]

@@ -243,3 +243,12 @@ def test_what_is_given_of_a_scalar_settles_its_conditions():
 def test_a_size_is_the_scalar_of_its_name():
     assert prove(tr(HAT), sp.Symbol("p", real=True))
     assert set(prove(tr(HAT), sp.Symbol("p") + 1).counterexample.values) == {X, n, p}
+
+
+def test_the_search_goes_on_after_the_kernel_rejects_a_certificate():
+    square = sp.MatMul(z.T, z)
+    left, right = (
+        sp.MatMul(exp(tr(sp.MatMul(x.T, sp.MatMul(x, own)))), x)
+        for own in (square, sp.Transpose(square))
+    )
+    assert prove(left, right).verdict == "proved"

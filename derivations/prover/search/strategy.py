@@ -97,7 +97,9 @@ class Strategy:
     def equal(self, claim: Claim) -> Theorem | None:
         has_matrices = any(side.has(sp.MatrixExpr) for side in claim.expressions)
         certificate = find_certificate(claim, self.most_rules) if has_matrices else None
-        return None if certificate is None else by_certificate(claim, certificate)
+        with suppress(Rejected):  # SymPy's field may take two spellings of a trace for one
+            return None if certificate is None else by_certificate(claim, certificate)
+        return None
 
     def _in_one_spelling(
         self, claim: Claim, last: Callable[[Claim], Theorem | None], rounds: int = _MOST_ROUNDS

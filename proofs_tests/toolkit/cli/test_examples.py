@@ -22,6 +22,7 @@ def test_numpy_passes_and_gives_a_number_for_constant_columns(checked):
     assert "constant-column" in weaknesses(facts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("contract", "target", "verdict"),
     [

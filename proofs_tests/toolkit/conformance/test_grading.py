@@ -98,6 +98,7 @@ def test_the_flat_inputs_are_those_of_the_json(sets):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["{!r}", "{:.6g}"])
 @pytest.mark.parametrize(
     ("contract", "function"),

@@ -54,6 +54,7 @@ def site(root, tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_all_mathml_is_valid(pages, site):
     text = "".join(p.read_text("utf-8") for p in (*pages.glob("*.html"), *site.rglob("*.html")))
     equations = re.findall("<math[ >].*?</math>", text, re.S)
@@ -65,7 +66,9 @@ def test_all_mathml_is_valid(pages, site):
             assert node.tag != "msup" or node[0].text != ")" or node[0].get("minsize"), equation
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(own, marks=[pytest.mark.slow] * (own == "explain")) for own in NAMES]
+)
 def test_a_page_fits_a_telephone_and_loses_nothing_in_print(pages, browser, name):
     page = browser(pages / f"{name}.html")
     page.set_viewport_size({"width": 390, "height": 800})
@@ -79,6 +82,7 @@ def test_a_page_fits_a_telephone_and_loses_nothing_in_print(pages, browser, name
     assert page.evaluate(lost) == []
 
 
+@pytest.mark.slow
 def test_equations_are_set_in_the_pages_own_font(pages, site, browser):
     for path in (pages / "explain.html", site / "derivations/matrix.html"):
         page = browser(path)
@@ -103,6 +107,7 @@ def test_equations_are_set_in_the_pages_own_font(pages, site, browser):
         assert page.evaluate(ratio) > 0.8
 
 
+@pytest.mark.slow
 def test_the_contents_list_every_result(pages, browser):
     page = browser(pages / "explain.html")
     assert page.locator("nav a").all_inner_texts() == page.locator("h2").all_inner_texts() != []
@@ -142,6 +147,7 @@ def test_after_back_the_explorers_numbers_are_those_of_its_sliders(pages, browse
     assert (page.input_value("#s2"), page.inner_text("#retained")) == ("0.09", "0.500")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("word", "name"), [("ETASHRINKSD", "auditing"), ("--subject", "commands")])
 def test_the_sites_search_works_from_a_folder(site, browser, word, name):
     page = browser(site / "index.html")
@@ -152,11 +158,9 @@ def test_the_sites_search_works_from_a_folder(site, browser, word, name):
     assert word in page.inner_text(":target")
 
 
-@pytest.mark.parametrize(
-    "names", ["index", "speed", "matrix", pytest.param("*", marks=pytest.mark.slow)]
-)
-def test_the_site_fits_a_telephone_and_loses_no_equation_in_print(site, browser, names):
-    paths = sorted(site.rglob(f"{names}.html"))
+@pytest.mark.slow
+def test_the_site_fits_a_telephone_and_loses_no_equation_in_print(site, browser):
+    paths = sorted(site.rglob("*.html"))
     assert paths
     for path in paths:
         page = browser(path)

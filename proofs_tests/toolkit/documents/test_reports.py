@@ -68,6 +68,7 @@ def test_an_audit_shows_the_files_value_with_each_recomputed_one(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "labels"),
     [

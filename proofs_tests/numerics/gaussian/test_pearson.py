@@ -42,6 +42,7 @@ def test_correlation_ignores_shifts_and_changes_sign_with_an_axis(cloud, shift):
     assert correlation(-x, y) == -correlation(x, y)
 
 
+@pytest.mark.slow
 @given(awkward)
 @example((np.array([0.3, -1.1, 0.7, 0.2, 1e8]), np.array([0.1, -0.9, 1.2, -0.4, 1e8])))
 def test_leaving_one_out_is_the_derived_formula_and_is_r_of_the_rest(cloud):

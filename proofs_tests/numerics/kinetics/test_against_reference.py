@@ -116,7 +116,9 @@ def drawn_model(data, odes, study, rules):
     )
 
 
-@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize(
+    "rules", [pytest.param(own, marks=[pytest.mark.slow] * (own != "nonmem")) for own in RULES]
+)
 @settings(max_examples=60)
 @given(data=st.data())
 def test_any_schedule_gives_the_same_objective_and_derivatives(rules, data):

@@ -28,8 +28,8 @@ def test_a_right_implementation_passes_with_room_to_spare(name, seed):
 @seeds
 @pytest.mark.parametrize(
     "entry",
-    [  # each check of a nonlinear fit takes seconds, so the usual tests have every third
-        pytest.param(own, marks=[pytest.mark.slow] * (own.contract == "individual" and k % 3 > 0))
+    [  # each check takes a second or more, so the usual tests have every third
+        pytest.param(own, marks=[pytest.mark.slow] * (k % 3 > 0))
         for k, own in enumerate(wrong.CATALOGUED)
     ],
     ids=str,
@@ -41,7 +41,10 @@ def test_a_catalogued_fault_is_caught_and_named_first(entry, seed):
 
 
 @seeds
-@pytest.mark.parametrize("name", wrong.UNLISTED)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(own, marks=[pytest.mark.slow] * (k % 2)) for k, own in enumerate(wrong.UNLISTED)],
+)
 def test_an_unlisted_fault_fails_and_no_formula_is_guessed(name, seed):
     contract, function = wrong.UNLISTED[name]
     report = check(contract, function() if isinstance(function, type) else function, seed=seed)

@@ -56,6 +56,7 @@ PROVER_TESTS = tuple(
             "rules_against_values",
             "ranges_against_values",
             "joining_theorems",
+            "laws",
             "kernel_rules",
             "signs_and_conditions",
         ),

@@ -3,6 +3,7 @@
 import pytest
 import sympy as sp
 
+from etaproof.derivations.exact import Exactly
 from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.conditions import Condition, Definiteness, Sign
@@ -16,7 +17,7 @@ from etaproof.derivations.prover.kernel.translation import Translation
 from etaproof.derivations.prover.kernel.working_out import Working, conditions_of
 
 n, m = sp.symbols("n m", positive=True, integer=True)
-P, R, A, G = (sp.MatrixSymbol(name, n, n) for name in "PRAG")
+P, R, A, B, G = (sp.MatrixSymbol(name, n, n) for name in "PRABG")
 Z, W, Id = sp.MatrixSymbol("Z", m, n), sp.MatrixSymbol("W", n, m), sp.Identity(n)
 a, b = sp.symbols("a b")
 r, f = sp.Symbol("r", real=True), sp.Function("f")
@@ -262,8 +263,10 @@ def test_what_is_undefined_meets_no_condition(value, must_be):
 
 
 def test_what_is_to_be_finite_may_be_zero_and_needs_its_parts_defined():
-    needed = Definiteness(SETTING).needed_to_meet(Condition(b / a, "finite"))
-    assert needed == [Condition(a, "non-zero")]
+    facts = Definiteness(SETTING)
+    assert facts.needed_to_meet(Condition(a, "finite")) == []
+    for quotient in (1 / a, b / a):
+        assert facts.needed_to_meet(Condition(quotient, "finite")) == [Condition(a, "non-zero")]
 
 
 def test_a_claim_takes_as_invertible_only_what_it_inverts():
@@ -274,16 +277,24 @@ def test_a_claim_takes_as_invertible_only_what_it_inverts():
 def test_two_sums_are_not_one_unknown():
     k = sp.Symbol("k", integer=True)
     assert not vanishes(sp.Sum(f(k), (k, 1, n)) - sp.Sum(f(k) ** 2, (k, 1, n)))
+    real = sp.Function("f", real=True)(k)
+    assert not vanishes(sp.Sum(real, (k, 1, n)) - sp.Sum(real**3, (k, 1, n)))
 
 
 def test_what_does_not_commute_has_no_sign():
     assert not is_positive(sp.Symbol("q", commutative=False) ** 2, strictly=False)
+    assert not is_positive(sp.exp(A), strictly=False)
 
 
 @pytest.mark.parametrize(("number", "is_shown"), [(2, True), (1, False)])
 def test_a_decay_is_below_its_start_only(number, is_shown):
     assert is_positive(number - 2 * sp.exp(-s)) is is_shown
     assert is_positive(sp.Rational(number, 4) * sp.exp(s) - sp.S.Half) is is_shown
+
+
+def test_a_growth_is_above_its_start_only():
+    assert not is_positive(sp.exp(s) / 2 - 2)
+    assert is_positive(2 * sp.exp(s) - 2)
 
 
 def test_each_letter_of_a_translation_means_what_it_stands_for():
@@ -295,3 +306,35 @@ def test_each_letter_of_a_translation_means_what_it_stands_for():
     multiples = [translation.of(sp.MatMul(own, P)) for own in (square, form, square)]
     assert translation.meanings[-1] == sp.MatMul(form, Id)
     assert [multiples[0].equals(own) for own in multiples] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "sign"),
+    [
+        (A - B, Sign.SEMIDEFINITE),
+        (B - R, Sign.DEFINITE),
+        (B - A, Sign.UNKNOWN),
+        (sp.HadamardProduct(A, B), Sign.UNKNOWN),
+        (sp.MatMul(sp.HadamardProduct(A, B), P, A), Sign.UNKNOWN),
+        (sp.MatPow(Z.T * Z, 1), Sign.SEMIDEFINITE),
+        (sp.MatPow(Z.T * Z, 2), Sign.SEMIDEFINITE),
+        (sp.Inverse(Z.T * Z), Sign.DEFINITE),
+        (sp.MatPow(A + A.T, 2), Sign.SEMIDEFINITE),
+        (sp.MatPow(A + A.T, 3), Sign.UNKNOWN),
+        (sp.MatPow(A, 2), Sign.UNKNOWN),
+    ],
+    ids=range(11),
+)
+def test_a_sign_is_no_stronger_than_what_is_given_and_how_it_is_built(matrix, sign):
+    ordered = ((A, ">=", B), (B, ">", R), (s, ">", t))
+    assert Definiteness(Claim(A, A, spd=(P, R), ordered=ordered)).sign(matrix) == sign
+
+
+def test_a_multiple_of_the_identity_has_the_value_of_its_scalar():
+    x = sp.MatrixSymbol("x", n, 1)
+    translation, dot = Translation(SETTING), sp.Trace(x.T * x)
+    translation.of(sp.MatMul(dot, A))
+    translation.of(1 / (1 + dot))
+    exactly = Exactly({x: [1, 2], A: [[1, 0], [0, 1]]})
+    values = [exactly.expression(translation.meanings[k]) for k in translation.multiples]
+    assert values == [5 * sp.eye(2), sp.Matrix([[sp.Rational(1, 6)]])]

@@ -1,5 +1,6 @@
 """Putting every step of a result, or the claim of a caution, to the prover."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ import sympy as sp
 
 from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.operators import Moment
+from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.conditions import Condition
 from etaproof.derivations.prover.kernel.logic import chained
 from etaproof.derivations.prover.kernel.theorem import Rejected, Theorem
@@ -89,6 +91,16 @@ def _plainest(condition: Condition) -> list[Condition]:
 
 def settle(statement: Result | Caution) -> Outcome:
     """Nothing is remembered between calls: each one proves afresh."""
+    return _settled(statement, {})
+
+
+def settle_all(statements: Iterable[Result | Caution]) -> list[Outcome]:
+    """A step that several of them borrow is proved once."""
+    proved: dict[Claim, Proof] = {}
+    return [_settled(statement, proved) for statement in statements]
+
+
+def _settled(statement: Result | Caution, proved: dict[Claim, Proof]) -> Outcome:
     if isinstance(statement, Caution):
         claim = statement.setting.claim(statement.lhs, statement.relation, statement.rhs)
         found = counterexample_at(claim, statement.point)
@@ -97,7 +109,7 @@ def settle(statement: Result | Caution) -> Outcome:
             ProofVerdict.REFUTED if found else ProofVerdict.UNDECIDED,
             counterexample=found,
         )
-    prover = _ChainProver(statement.setting)
+    prover = _ChainProver(statement.setting, proved)
     links = tuple(map(prover.links, statement.chains))
     theorems = tuple(map(prover.theorem, statement.chains))
     verdicts = [link.proof.verdict for part in links for link in part]
@@ -113,11 +125,10 @@ def overall(outcomes: list[Outcome]) -> ProofVerdict:
 
 
 class _ChainProver:
-    def __init__(self, setting: Setting) -> None:
-        self.here, self._unfolded = (
-            setting.claim(sp.S.Zero, "=", sp.S.Zero),
-            setting.unfolded,
-        )
+    def __init__(self, setting: Setting, proved: dict[Claim, Proof]) -> None:
+        self.here = setting.claim(sp.S.Zero, "=", sp.S.Zero)
+        self._unfolded = setting.unfolded
+        self._proved = proved
         self._links: dict[int, tuple[Link, ...]] = {}
 
     def links(self, chain: Chain) -> tuple[Link, ...]:
@@ -134,6 +145,11 @@ class _ChainProver:
         claim = self.here.about(
             self._unfolded(before), self._unfolded(step.expression), step.relation
         )
+        if not self._proved.get(claim):
+            self._proved[claim] = self._decided(claim, step)
+        return self._proved[claim]
+
+    def _decided(self, claim: Claim, step: Step) -> Proof:
         lemmas = list(filter(None, map(self._lemma, step.using)))
         # A step is expected to hold, so examples are tried only if no proof comes quickly.
         with suppress(OutOfScope, Rejected):
@@ -145,5 +161,5 @@ class _ChainProver:
         if isinstance(used, Chain):
             return self.theorem(used)
         values = {symbol: self._unfolded(value) for symbol, value in used.values.items()}
-        theorem = _ChainProver(used.setting).theorem(used.chain)
+        theorem = _ChainProver(used.setting, self._proved).theorem(used.chain)
         return theorem and Strategy(FEW_RULES).at_values(theorem, values, self.here)

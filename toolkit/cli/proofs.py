@@ -8,7 +8,7 @@ from etaproof.cli import console
 lazy from etaproof.conformance.faults.catalogue import faults_named
 lazy from etaproof.conformance.faults.document import fault_json, faults_document
 lazy from etaproof.derivations.catalogue import statements
-lazy from etaproof.derivations.proving import settle
+lazy from etaproof.derivations.proving import settle_all
 lazy from etaproof.documents.proofs import proof_json
 lazy from etaproof.explaining.proofs import proofs_document
 lazy from etaproof.teaching.marking import marking_json
@@ -30,7 +30,7 @@ def prove(
     if set("".join(names or ())) & set("=<>≤≥∝"):
         marking = check_steps("\n".join(names or ()).replace(";", "\n"), "the claim")
         console.present(marking.document(), report, marking_json(marking) if as_json else None)
-    outcomes = [settle(statement) for statement in console.progress(statements(names or ()))]
+    outcomes = settle_all(console.progress(statements(names or ())))
     document = proofs_document(outcomes, with_steps=bool(names))
     facts = {
         "verdict": document.verdict,

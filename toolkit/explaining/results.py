@@ -7,7 +7,7 @@ import sympy as sp
 from etaproof.derivations.catalogue import statements
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression
-from etaproof.derivations.proving import Outcome, overall, settle
+from etaproof.derivations.proving import Outcome, overall, settle_all
 from etaproof.derivations.statements import Caution, Result
 from etaproof.documents.blocks import Block, Contents, Heading, Math, Table, math
 from etaproof.documents.document import Document
@@ -40,7 +40,7 @@ def explain(*names: str, title: str = "Derivations", **values: object) -> Docume
                 f"{'list' if value.is_Matrix else 'number'}; they have "
                 f"{known or 'no numbers to set'}"
             )
-    outcomes = list(map(settle, chosen))
+    outcomes = settle_all(chosen)
     blocks = [block for outcome in outcomes for block in section(outcome, own)]
     contents = [Contents()] * (len(outcomes) >= _FEWEST_LISTED)
     return Document(title, [TRUST, *contents, *blocks], overall(outcomes))

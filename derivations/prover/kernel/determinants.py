@@ -28,7 +28,7 @@ def _value(matrix: Expression) -> Expression:
         squares = [product(*factors[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
         if squares != [matrix]:
             return scalar**matrix.rows * sp.Mul(*map(sp.Determinant, squares))
-    raise Rejected(f"no law gives the determinant of {matrix}")
+    raise Rejected("no law gives this determinant")
 
 
 def sylvester(setting: Claim, left: Expression, right: Expression) -> Theorem:

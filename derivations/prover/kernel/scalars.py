@@ -38,7 +38,7 @@ def by_scalar_algebra(claim: Claim) -> Theorem:
 def written_out(setting: Claim, atom: Expression) -> Theorem:
     """The trace or the determinant of a matrix that is written out."""
     if not isinstance(atom, (sp.Trace, sp.Determinant)) or not atom.has(sp.ImmutableMatrix):
-        raise Rejected(f"{atom} is not written out")
+        raise Rejected("it is no trace or determinant of a matrix that is written out")
     matrix = _entries(atom.arg)
     value = matrix.trace() if isinstance(atom, sp.Trace) else matrix.det(method="berkowitz")
     return established(setting.about(atom, value))

@@ -14,7 +14,10 @@ _SEAL = object()
 
 
 class Rejected(Exception):
-    """The rule does not establish the claim. That says nothing of whether the claim is true."""
+    """The rule does not establish the claim. That says nothing of whether the claim is true.
+
+    The search meets hundreds of these, so a message on its path prints no formula, which is slow.
+    """
 
 
 class Theorem:

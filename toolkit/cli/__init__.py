@@ -17,6 +17,7 @@ from etaproof.cli import (
     estimates,
     explanations,
     proofs,
+    steps,
     teaching,
 )
 
@@ -39,7 +40,7 @@ for command in (
     audits.audit,
     diagnostics.diagnose,
     explanations.explain,
-    teaching.steps,
+    steps.steps,
     teaching.exercises,
     teaching.explore,
 ):

@@ -29,6 +29,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instea
 _FORMATS = ".html, .docx, .md, .qmd, .tex or .txt"
 Report = Annotated[Path | None, typer.Option("--report", help=f"Write a report: {_FORMATS}.")]
 DocumentFile = Annotated[Path | None, typer.Option("--output", "-o", help=f"Write {_FORMATS}.")]
+Marks = Annotated[
+    Path | None, typer.Option("--csv", metavar="FILE", help="Write the table of marks.")
+]
 
 BAD_INPUT, _UNDECIDED = 2, 3
 _STATUS: dict[str, int] = {ProofVerdict.PROVED: 0, Verdict.PASS: 0, Verdict.CONVENTION: 0}

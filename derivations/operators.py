@@ -143,6 +143,7 @@ def _formula(name: str, value: Any) -> Expression:
 
 BINDERS = (sp.Limit, sp.Subs, sp.Sum, sp.Product, sp.Integral)
 """Those whose variable has no meaning outside them."""
+DERIVATIVES = (sp.Derivative, MatrixDerivative)
 OPERATORS = (*BINDERS, sp.Derivative, ScalarOperator, MatrixOperator)
 
 

@@ -47,7 +47,7 @@ lazy from etaproof.numerics.model.model import (
     Occasions as Occasions,
     compartments as compartments,
 )
-lazy from etaproof.teaching.steps import check_steps as check_steps
+lazy from etaproof.teaching.steps.checking import check_steps as check_steps
 
 __all__ = [name for name in dir() if not name.startswith("_")]
 

@@ -11,8 +11,8 @@ lazy from etaproof.derivations.catalogue import statements
 lazy from etaproof.derivations.proving import settle_all
 lazy from etaproof.documents.proofs import proof_json
 lazy from etaproof.explaining.proofs import proofs_document
-lazy from etaproof.teaching.marking import marking_json
-lazy from etaproof.teaching.steps import check_steps
+lazy from etaproof.teaching.steps.checking import check_steps
+lazy from etaproof.teaching.steps.marking import marking_json
 
 
 def prove(
@@ -27,8 +27,8 @@ def prove(
 ) -> None:
     """Prove every result afresh, and refute the tempting claims."""
     console.require_report(report)
-    if set("".join(names or ())) & set("=<>≤≥∝"):
-        marking = check_steps("\n".join(names or ()).replace(";", "\n"), "the claim")
+    if set("".join(names or ())) & set("=<>≤≥∝≈"):
+        marking = check_steps("\n".join(names or ()), "the claim")
         console.present(marking.document(), report, marking_json(marking) if as_json else None)
     outcomes = settle_all(console.progress(statements(names or ())))
     document = proofs_document(outcomes, with_steps=bool(names))

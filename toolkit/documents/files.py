@@ -90,11 +90,15 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
             _write_with_checksum(draft, raw, path.suffix.lower())
 
 
-def write_folder(folder: Path, files: Mapping[str, str]) -> None:
+def require_new_folder(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder; name a new one")
     if folder.resolve() == Path.cwd():
         raise InputError(f"{folder} is the working folder; name a new one inside it")
+
+
+def write_folder(folder: Path, files: Mapping[str, str]) -> None:
+    require_new_folder(folder)
     with _staged(folder) as draft:
         for name, text in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)

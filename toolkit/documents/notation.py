@@ -11,7 +11,7 @@ from etaproof.derivations.expressions import Expression
 from etaproof.documents.term_order import Arranged, Factors, squared_name
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-RELATIONS = {"=": "=", "<": "<", ">": ">", "<=": "≤", ">=": "≥", "≈": "≈"}
+RELATIONS = {"=": "=", "<": "<", ">": ">", "<=": "≤", ">=": "≥", "≈": "≈", "∝": "∝"}
 
 
 def written(expression: Expression, values: Mapping[Expression, Expression] = {}) -> str:
@@ -73,6 +73,21 @@ class Textbook(Arranged, StrPrinter):  # type: ignore[misc]
 
     def _print_Pi(self, node: Expression) -> str:
         return "π"
+
+    def _print_Exp1(self, node: Expression) -> str:
+        return "exp(1)"
+
+    def _print_Indexed(self, node: Expression) -> str:
+        return f"{node.base.name.rstrip('_')}[{', '.join(map(self._print, node.indices))}]"
+
+    def _print_Sum(self, node: Expression) -> str:
+        sign = "∑" if isinstance(node, sp.Sum) else "∏"
+        ranges = (
+            f"{sign}_{{{k}={self._print(a)}}}^{self._base(b)}" for k, a, b in node.limits[::-1]
+        )
+        return f"({' '.join(ranges)} {self._term(node.function)})"
+
+    _print_Product = _print_Sum
 
     def _print_MatrixBase(self, node: Expression) -> str:
         return written_value(node)

@@ -19,7 +19,9 @@ _SHORT, _LONG = 14, 90  # characters of a left side that is repeated, and of a l
 
 
 def counterexample_text(found: Counterexample) -> str:
-    values = ", ".join(f"{symbol} = {written_value(v)}" for symbol, v in found.values.items())
+    values = ", ".join(
+        f"{written(symbol)} = {written_value(v)}" for symbol, v in found.values.items()
+    )
     sides = (
         f"the left side is {written_value(found.lhs)} and the right is {written_value(found.rhs)}"
     )

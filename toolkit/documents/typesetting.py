@@ -12,18 +12,22 @@ from etaproof.documents.notation import decimal
 from etaproof.documents.term_order import Arranged, Factors, squared_name
 
 RELATIONS = {"=": "=", "<": "<", ">": ">", "<=": r"\leq", ">=": r"\geq", "≈": r"\approx"}
+RELATIONS["∝"] = r"\propto"
 _SIGNS = {"−": "-", "×": r"\times", "→": r"\to", "∞": r"\infty", "∂": r"\partial", "±": r"\pm"}
 _SIGNS |= {"≤": r"\leq", "≥": r"\geq", "≈": r"\approx", "∝": r"\propto"}
-_SIGNS |= {"√": r"\surd", "·": r"\cdot"}
+_SIGNS |= {"ℓ": r"\ell", "√": r"\surd", "·": r"\cdot"}
 _SIGNS |= {"𝟙": r"\mathbf{1}", "ε": r"\varepsilon", "|": r"\mid", "~": r"\sim", "<": "<", ">": ">"}
 _RAISED = dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻ⁿ", "0123456789-n", strict=True)) | {"ᵀ": r"\mathsf{T}"}
 _LOWERED = dict(zip("₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ", "0123456789ijk", strict=True))
 _PIECE = re.compile(
-    rf"[{''.join(_RAISED)}]+|[{''.join(_LOWERED)}]+|_[A-Za-z]+|[A-Za-z]{{2,}}|.\u0302?", re.DOTALL
+    rf"[{''.join(_RAISED)}]+|[{''.join(_LOWERED)}]+|_[A-Za-z]+|[A-Za-z]{{2,}}(?![\u0302-\u0304])"
+    r"|.[\u0302-\u0304]?",
+    re.DOTALL,
 )
 _ESCAPES = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "“": "``", "”": "''", "—": "---"}
 _ESCAPES |= {"–": "--", "…": r"\dots{}", "’": "'", "[": "{[}", "]": "{]}", '"': r"\textquotedbl{}"}
 _ESCAPES |= {c: f"\\{c}" for c in "#$%&_{}"} | {"-": "-{}", "\u200b": r"\allowbreak{}"}
+_ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar"}
 _GREEK_CAPITALS = "ΓΔΘΛΞΠΣΦΨΩ"
 
 
@@ -32,9 +36,9 @@ def _mathematical(piece: str) -> str | None:
     if piece[0] in _RAISED or piece[0] in _LOWERED:
         mark, table = ("^", _RAISED) if piece[0] in _RAISED else ("_", _LOWERED)
         return f"{mark}{{{''.join(table[c] for c in piece)}}}"
-    if piece[1:] == "\u0302":
+    if piece[1:] in _ACCENTS:
         letter = _mathematical(piece[0]) or re.sub("[^A-Za-z]", "", piece[0])
-        return rf"\hat{{{letter}}}"
+        return rf"\{_ACCENTS[piece[1]]}{{{letter}}}"
     if piece in _SIGNS:
         return _SIGNS[piece]
     if piece in _GREEK_CAPITALS or ("α" <= piece <= "ω" and len(piece) == 1 and piece not in "ος"):
@@ -51,6 +55,12 @@ def symbol(name: str) -> str:
             return f"_{{{piece[1:]}}}" if piece[0] == "_" else rf"\mathrm{{{piece}}}"
         return _mathematical(piece) or piece
 
+    if label := re.fullmatch("(.+)⁽(.*)⁾", name):
+        return f"{{{symbol(label[1])}^{{({label[2]})}}}}"
+    if name.count("_") > 1 or re.search("_.*[^A-Za-z]$", name):  # one script, for all of them
+        stem, _, below = name.partition("_")
+        if below.replace("_", "").isalnum() and not set(below) & {*_RAISED, *_LOWERED}:
+            return f"{symbol(stem)}_{{{','.join(map(symbol, below.split('_')))}}}"
     spaced = " ".join(map(set_, _PIECE.findall(name)))
     # A space is needed only where it ends a command.
     return re.sub(r"(\\[A-Za-z]+ )(?= *[A-Za-z])| ", r"\1", spaced)
@@ -143,6 +153,13 @@ class Textbook(Arranged, LatexPrinter):  # type: ignore[misc]
         return symbol(node.name)
 
     _print_MatrixSymbol = _print_Symbol
+
+    def _print_Indexed(self, node: Expression) -> str:
+        places = ",".join(map(self._print, node.indices))
+        return f"{{{symbol(node.base.name.rstrip('_'))}}}_{{{places}}}"
+
+    def _print_Sum(self, node: Expression) -> str:
+        return self._bracketed(super()._print_Sum(node))
 
     def _raised(self, base: Expression, exponent: str) -> str:
         text = self._print(base)

@@ -4,13 +4,16 @@ from contextlib import suppress
 from itertools import product
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.exact import Exactly
 from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.operators import DERIVATIVES, OPERATORS
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.bounds import limits_of
 from etaproof.derivations.prover.kernel.building import difference
+from etaproof.derivations.prover.kernel.working_out import Working
 from etaproof.derivations.prover.refutation.refuter import Point
 
 type Values = dict[Expression, Expression]
@@ -27,10 +30,14 @@ def meeting_what_is_given(claim: Claim, drawn: Point) -> Point:
                 _above(larger, smaller, relation == ">", point)
         for left, right in claim.given:
             gap = difference(left, right)
+            gap = Working(claim, keep=(sp.Sum,))(gap) if gap.has(*DERIVATIVES) else gap
             free = sorted(gap.free_symbols - settled, key=sp.default_sort_key)
-            free.sort(key=lambda own: own in claim.spd + claim.symmetric)
+            free.sort(key=lambda own: own in claim.spd + claim.symmetric or bool(own.is_positive))
             linear = [symbol for symbol in free if _is_linear(gap, symbol)]
-            if not any(_solve(gap, symbol, point) for symbol in linear):
+            is_met = any(_solve(gap, symbol, point) for symbol in linear)
+            if not is_met and not gap.has(sp.MatrixExpr):
+                any(_to_a_root(gap, symbol, point) for symbol in free)
+            elif not is_met:
                 # Identities commute, and are orthogonal.
                 point |= {k: sp.ImmutableMatrix.eye(*point[k].shape) for k in free if k.is_Matrix}
                 any(_solve(gap, symbol, point) for symbol in linear)
@@ -76,6 +83,20 @@ def _is_linear(node: Expression, symbol: Expression) -> bool:
         return False
     is_plain = isinstance(node, (sp.Add, sp.Mul, sp.Transpose, sp.Trace))
     return is_plain and all(_is_linear(part, symbol) for part in node.args)
+
+
+def _to_a_root(gap: Expression, symbol: Expression, point: Values) -> bool:
+    """The one nearest the drawn value, so that each root has its turn."""
+    if not isinstance(symbol, sp.Symbol) or symbol.is_integer or gap.has(*OPERATORS, AppliedUndef):
+        return False
+    left = gap.xreplace({k: v for k, v in point.items() if k != symbol})
+    with suppress(NotImplementedError):
+        is_hard = left.is_polynomial(symbol) and left.has(symbol) and sp.degree(left, symbol) > 2
+        found = sp.roots(left, symbol, filter="Q") if is_hard else sp.solve(left, symbol)
+        if roots := [own for own in found if sp.check_assumptions(own, against=symbol)]:
+            point[symbol] = min(roots, key=lambda own: abs(complex(own - point[symbol])))
+            return True
+    return False
 
 
 def _solve(gap: Expression, symbol: Expression, point: Values) -> bool:

@@ -20,6 +20,7 @@ from etaproof.derivations.prover.search.completion import find_certificate
 from etaproof.derivations.prover.search.known_inequalities import inequalities_for
 from etaproof.derivations.prover.search.order import Forms, as_one_trace
 from etaproof.derivations.prover.search.points import is_false_at_a_point
+from etaproof.derivations.prover.search.rearranging import by_rearranging
 from etaproof.derivations.prover.search.signs import showing_sign
 
 type Parts = list[tuple[Expression, Theorem]]
@@ -41,6 +42,7 @@ class Strategy:
 
     def after_rewriting(self, claim: Claim, lemmas: Sequence[Theorem]) -> Theorem | None:
         found = _rewritten(claim, lemmas, self.theorem) if lemmas else self.theorem(claim)
+        found = found or by_rearranging(claim)
         return found and self._with_fewer_conditions(found)
 
     def _with_fewer_conditions(self, theorem: Theorem) -> Theorem:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 import sympy as sp
@@ -13,18 +13,11 @@ from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.refutation.refuter import Point, counterexample_at
 from etaproof.derivations.prover.refutation.sampling import Sampler
-from etaproof.teaching.submissions import Assertion
+from etaproof.teaching.steps.assertions import Assertion, Slip
 lazy from etaproof.conformance.faults.catalogue import faults_named
 
 Change = Callable[[Expression], Iterator[Expression]]
 _POINTS, _MOST_TRIES = 3, 400
-
-
-@dataclass(frozen=True)
-class Slip:
-    name: str
-    """As in the fault catalogue, where it has an entry."""
-    explanation: str
 
 
 def _termwise(node: Expression) -> Iterator[Expression]:

@@ -1,22 +1,22 @@
 """E, Var and Cov as they are typed, where a bar may condition or be half of |A|."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.operators import covariance, expectation
 
-_CALL = re.compile(r"(?<![A-Za-z_\\@])(E|Var|Cov)\s*(?=[(\[])")
+MOMENTS = {"E": "E", "Var": "Var", "var": "Var", "Cov": "Cov", "cov": "Cov"}
+_CALL = re.compile(rf"({'|'.join(MOMENTS)})[\s\u2062]*(?=[(\[])")
 
 
-def with_moments_marked(text: str, taken: Container[str]) -> str:
-    """With @ before each one whose name is not `taken`, and ∣ for a bar that conditions."""
+def with_conditions_marked(text: str) -> str:
+    """With ∣ for a bar that conditions."""
     marked = list(text)
-    for call in (own for own in _CALL.finditer(text) if own[1] not in taken):
-        marked[call.start()] = "@" + marked[call.start()]
+    for call in _CALL.finditer(text):
         bars = list(_bars(text, call.end()))
-        opens = (text[:bar].rstrip()[-1] in "([+-−–*·/," for bar in bars[::2])
+        opens = (re.search(r"(?:[-−–(\[+*·/,]|log|ln)\s*$", text[:bar]) for bar in bars[::2])
         if len(bars) == 1:
             marked[bars[0]] = "∣"
         elif len(bars) % 2 or not all(opens):
@@ -25,10 +25,6 @@ def with_moments_marked(text: str, taken: Container[str]) -> str:
                 "between the things that are conditioned on"
             )
     return "".join(marked)
-
-
-def unmarked(text: str) -> str:
-    return re.sub("@(?=E|Var|Cov)", "", text).replace("∣", "|")
 
 
 def _bars(text: str, opening: int) -> Iterator[int]:

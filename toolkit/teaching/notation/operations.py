@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from itertools import islice
 
 import sympy as sp
 
@@ -10,10 +10,10 @@ from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression
 from etaproof.documents.notation import written
 
-LARGEST_EXPONENT, MOST_DIGITS = 20, 40
-_DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+LARGEST_EXPONENT, MOST_DIGITS, MOST_PARTS = 20, 40, 3000
 _FUNCTIONS = {"exp": sp.exp, "log": sp.log, "ln": sp.log, "sqrt": sp.sqrt, "√": sp.sqrt}
 _FUNCTIONS |= {"abs": sp.Abs, "sin": sp.sin, "cos": sp.cos}
+TRACES = ("tr", "Tr", "trace")
 _OPEN = sp.Symbol("any size", positive=True, integer=True)
 IDENTITY = sp.Identity(_OPEN)
 """An identity takes the size of whatever it meets."""
@@ -23,7 +23,7 @@ def _shape(value: Expression) -> str:
     return f"{value.rows}×{value.cols}" if value.is_Matrix else "a number"
 
 
-def _scalar(value: Expression, use: str) -> Expression:
+def as_scalar(value: Expression, use: str) -> Expression:
     if value.is_Matrix and value.shape != (1, 1):
         raise InputError(f"one cannot {use} {written(value)}, which is {_shape(value)}")
     return sp.Trace(value) if value.is_Matrix else value
@@ -81,13 +81,8 @@ def chained(factors: Iterable[Expression]) -> Expression:
     return result
 
 
-def _with_sign(sign: str, value: Expression) -> Expression:
-    return value if sign == "+" else times(sp.S.NegativeOne, value)
-
-
-def _sum(*parts: Expression) -> Expression:
-    signed = parts if isinstance(parts[0], str) else ("+", *parts)
-    total, *terms = map(_with_sign, signed[::2], signed[1::2], strict=True)
+def added(parts: Iterable[Expression]) -> Expression:
+    total, *terms = parts
     for term in terms:
         total, term = alike(total, term)
         before = total.args if isinstance(total, sp.MatAdd) else [total]
@@ -95,16 +90,12 @@ def _sum(*parts: Expression) -> Expression:
     return total
 
 
-def _raised(base: Expression, *rest: Expression) -> Expression:
-    exponent = (
-        sp.Integer(rest[-1].translate(_DIGITS)[:9])
-        if isinstance(rest[-1], str)
-        else _scalar(rest[-1], "raise to")
-    )
+def raised(base: Expression, exponent: Expression) -> Expression:
+    exponent = as_scalar(exponent, "raise to")
     if exponent.is_Rational and max(abs(exponent.p), exponent.q) > LARGEST_EXPONENT:
         raise InputError(f"an exponent may be {LARGEST_EXPONENT} at most")
     if not base.is_Matrix or base.shape == (1, 1):
-        power = _scalar(base, "") ** exponent
+        power = as_scalar(base, "") ** exponent
         if any(
             p.exp.is_Rational and abs(p.exp) > 2 * LARGEST_EXPONENT for p in power.atoms(sp.Pow)
         ):
@@ -121,41 +112,40 @@ def _raised(base: Expression, *rest: Expression) -> Expression:
 
 
 def reciprocal(value: Expression) -> Expression:
-    return _raised(_scalar(value, "divide by"), sp.S.NegativeOne)
+    return raised(as_scalar(value, "divide by"), sp.S.NegativeOne)
 
 
-def _transposed(value: Expression, mark: str) -> Expression:
+def transposed(value: Expression, mark: str) -> Expression:
     if not value.has(sp.MatrixExpr):  # it would be a derivative, or a second name
         raise InputError(f"{mark} transposes, and {written(value)} is no matrix")
     return sp.Transpose(value) if value.is_Matrix else value
 
 
-def _number(text: str) -> Expression:
+def number(text: str) -> Expression:
     if re.search("[eE][-+]?[0-9]{3}", text):
         raise InputError(f"{text[:20]} has over {MOST_DIGITS} digits")
     return sp.Rational(text)
 
 
-def _call(name: str, value: Expression) -> Expression:
+def applied(name: str, value: Expression) -> Expression:
     if name == "inv":
-        return _raised(value, sp.S.NegativeOne)
-    if (
-        name in ("det", "tr", "trace", "abs")
-        and value.is_Matrix
-        and value.is_square
-        and value.rows != 1
-    ):
-        return sp.Trace(value) if name.startswith("tr") else sp.Determinant(value)
-    return _FUNCTIONS.get(name, lambda x: x)(_scalar(value, f"take {name} of"))
+        return raised(value, sp.S.NegativeOne)
+    if name in ("log", "ln") and isinstance(value, sp.exp):
+        return value.exp  # SymPy does not know that a quadratic form is real
+    is_square = value.is_Matrix and value.is_square and value.rows != 1
+    if name in (*TRACES, "det", "abs") and is_square:
+        return sp.Trace(value) if name in TRACES else sp.Determinant(value)
+    return _FUNCTIONS.get(name, lambda x: x)(as_scalar(value, f"take {name} of"))
 
 
-RULES: dict[str, Any] = {
-    "sum": _sum,
-    "with_sign": _with_sign,
-    "raised": _raised,
-    "transposed": _transposed,
-    "number": _number,
-    "fraction": lambda top, bottom: times(reciprocal(bottom), top),
-    "call": _call,
-    "group": lambda value: value,
-}
+def modest(value: Expression) -> Expression:
+    if next(islice(sp.preorder_traversal(value), MOST_PARTS, None), None) is not None:
+        raise InputError(
+            f"with its definitions written out, a formula may have {MOST_PARTS:,} parts"
+        )
+    is_long = any(max(abs(n.p), n.q) > 10**MOST_DIGITS for n in value.atoms(sp.Rational))
+    if is_long or value.has(sp.zoo, sp.nan):
+        raise InputError(
+            f"the formula divides by zero, or has a number of over {MOST_DIGITS} digits"
+        )
+    return value

@@ -1,0 +1,1 @@
+"""Marking a derivation: a student's, or those of a manuscript."""

@@ -1,0 +1,125 @@
+"""A decimal is right if it is right to the digits typed.
+
+Nothing here gives a verdict. It proposes the exact claim that a step is a rounding of.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from itertools import islice, product
+
+import sympy as sp
+
+from etaproof.derivations.expressions import Expression
+from etaproof.derivations.intervals import sign_of
+from etaproof.derivations.prover.claim import Claim
+from etaproof.derivations.prover.kernel.working_out import Working
+from etaproof.teaching.notation.formulas import DECIMAL, Side
+from etaproof.teaching.notation.operations import alike
+from etaproof.teaching.steps.assertions import Assertion
+
+type Values = Mapping[Expression, Expression]
+_MOST_TRIES = 16
+
+
+class Rounding:
+    def __init__(self) -> None:
+        self._met: list[Expression] = []
+        """The parts of all formulas so far, of which a later decimal may be the rounded value."""
+        self._rounded: dict[Expression, Expression] = {}
+
+    def note(self, parts: Iterable[Expression]) -> None:
+        self._met += (own for own in parts if not own.is_Matrix)
+
+    def exact_claims(self, step: Assertion, values: Values) -> Iterator[Claim]:
+        """The step with exact numbers for some of its decimals. Each rounds to its decimal."""
+        lhs, rhs = alike(_blurred(step.left), _blurred(step.right))
+        decimals = _decimals(sp.Tuple(lhs, rhs))
+        if not decimals or step.typed.relation != "=" or step.variable is not None:
+            return
+        numbers = {value for own in set(self._met) if (value := at(own, values)).is_number}
+        options = [[*self._meant_by(own, numbers), _typed(own)] for own in decimals]
+        free = _standing_alone(step, lhs, rhs)
+        for choice in islice(product(*options), _MOST_TRIES):
+            exact = dict(zip(decimals, choice, strict=True))
+            if free is not None:
+                others = {own: value for own, value in exact.items() if own != free}
+                gap = at(Working(step.typed)((lhs - rhs).xreplace(others)), values)
+                if (value := _solved(gap, free)) is not None and rounds_to(value, free):
+                    exact[free] = self._rounded[free] = value
+            if any(value != _typed(own) for own, value in exact.items()):
+                yield step.typed.about(lhs.xreplace(exact), rhs.xreplace(exact))
+
+    def _meant_by(self, decimal: Expression, numbers: set[Expression]) -> list[Expression]:
+        """One digit is too few to tell what was rounded, unless a step has said so."""
+        found = [self._rounded[decimal]] if decimal in self._rounded else []
+        if _digits(decimal) > 1:
+            found += sorted((own for own in numbers if rounds_to(abs(own), decimal)), key=str)
+        return [own for own in dict.fromkeys(map(abs, found)) if own != _typed(decimal)]
+
+
+def at(expression: Expression, values: Values) -> Expression:
+    for _ in values:  # one value may be a formula of others
+        expression = expression.xreplace(values)
+    return expression
+
+
+def rounds_to(value: Expression, decimal: Expression) -> bool:
+    """A tie may go either way."""
+    gaps = (_unit(decimal) / 2 + sign * (value - _typed(decimal)) for sign in (1, -1))
+    return bool(value.is_real) and all(gap == 0 or (sign_of(gap) or 0) > 0 for gap in gaps)
+
+
+def is_within_rounding(step: Assertion, values: Values) -> bool:
+    """Whether errors in the last of three or more digits could explain why two numbers differ."""
+    lhs, rhs = _blurred(step.left), _blurred(step.right)
+    if lhs.is_Matrix or rhs.is_Matrix or _is_lone(rhs):
+        return False
+    gap = at(Working(step.typed)(lhs - rhs), values)
+    typed = {own: _typed(own) for own in _decimals(gap)}
+    if not (middle := gap.xreplace(typed)).is_number:
+        return False
+    moved = (typed | {k: v + _unit(k) / 2} for k, v in typed.items() if _digits(k) > 2)
+    return bool(abs(middle.n()) <= sum(abs((gap.xreplace(own) - middle).n()) for own in moved))
+
+
+def _blurred(side: Side) -> Expression:
+    return side.value if side.with_decimals is None else side.with_decimals
+
+
+def _decimals(expression: Expression) -> list[Expression]:
+    return sorted((own for own in expression.atoms(sp.Symbol) if own.name[0] == DECIMAL), key=str)
+
+
+def _typed(decimal: Expression) -> Expression:
+    return sp.Rational(decimal.name[1:])
+
+
+def _digits(decimal: Expression) -> int:
+    return len(Decimal(decimal.name[1:]).as_tuple().digits)
+
+
+def _unit(decimal: Expression) -> Expression:
+    """Of its last digit. The zeros that end a whole number need not count."""
+    number = Decimal(decimal.name[1:])
+    return sp.Integer(10) ** (number if "." in decimal.name else number.normalize()).as_tuple()[2]
+
+
+def _is_lone(side: Expression) -> bool:
+    """A decimal, with at most a sign and a power of ten."""
+    scale, rest = side.as_coeff_Mul()
+    return _decimals(side) == [rest] and str(abs(scale.p) * scale.q).rstrip("0") == "1"
+
+
+def _standing_alone(step: Assertion, lhs: Expression, rhs: Expression) -> Expression | None:
+    """The decimal that is a result, as in `= 0.692` and `= 0.692 z`."""
+    for side in [rhs, *[lhs] * step.has_own_left] if not lhs.is_Matrix else ():
+        own = _decimals(side)
+        if len(own) == 1 and (_is_lone(side) or len(side.free_symbols) > 1):
+            return own[0]
+    return None
+
+
+def _solved(gap: Expression, decimal: Expression) -> Expression | None:
+    rest, varying = sp.expand_mul(gap).as_independent(decimal, as_Add=True)
+    value = -rest / varying.xreplace({decimal: 1}) if varying != 0 else decimal
+    return next((own for own in (value, sp.cancel(value)) if own.is_number), None)

@@ -57,6 +57,7 @@ PROVER_TESTS = tuple(
             "ranges_against_values",
             "joining_theorems",
             "laws",
+            "edges_of_rules",
             "kernel_rules",
             "signs_and_conditions",
         ),

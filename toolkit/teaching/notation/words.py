@@ -32,7 +32,9 @@ def is_remark(text: str, *, is_text: bool = False) -> bool:
         return False
     if is_text:
         return len(words) > 1 or (_is_prose(words[0]) and not text.isalpha())
-    if not (_is_prose(words[0]) and text.lstrip("([* ").startswith(words[0])):
+    is_title = len(stem_of(normal_name(words[0]))) > 1 and words[0].istitle()
+    opens = _is_prose(words[0]) or (is_title and sum(map(_is_prose, words[1:4])) > 1)
+    if not (opens and text.lstrip("([* ").startswith(words[0])):
         return False
     is_sentence = any(word.lower() in _PROSE for word in words) or text.endswith(":")
     return is_sentence or (words[0].istitle() and not re.search(r"[-+*/^(]", text.strip("*()")))

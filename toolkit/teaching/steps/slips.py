@@ -10,6 +10,7 @@ import sympy as sp
 
 from etaproof.derivations.evaluation import Undefined
 from etaproof.derivations.expressions import Expression, OutOfScope
+from etaproof.derivations.operators import BINDERS, DERIVATIVES, bound_by
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.refutation.refuter import Point, counterexample_at
 from etaproof.derivations.prover.refutation.sampling import Sampler
@@ -110,10 +111,12 @@ def _changed(claim: Claim, change: Change) -> Iterator[Claim]:
         side = getattr(claim, key)
         for new in _variants(side, change):
             yield replace(claim, **{key: new})
-        for part, count in Counter(
-            sp.preorder_traversal(side)
-        ).items():  # one slip, made throughout
-            if count > 1 and isinstance(part, sp.Expr) and not (part.is_Number or part.is_integer):
+        counts = Counter(sp.preorder_traversal(side))
+        bound = {own for node in side.atoms(*BINDERS, *DERIVATIVES) for own in bound_by(node)}
+        for part in (own for own, count in counts.items() if count > 1):  # one slip, throughout
+            if isinstance(part, sp.Expr) and not (
+                part.is_Number or part.is_integer or part in bound
+            ):
                 for new in _safely(change, part):
                     with suppress(ValueError, TypeError, NotImplementedError):
                         yield replace(claim, **{key: side.xreplace({part: new})})
@@ -127,10 +130,9 @@ def _safely(change: Change, node: Expression) -> list[Expression]:
 
 def _variants(node: Expression, change: Change) -> Iterator[Expression]:
     yield from _safely(change, node)
-    is_leaf = isinstance(node, (sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix))
-    for k, part in enumerate(
-        () if is_leaf else node.args[:1] if isinstance(node, (sp.Pow, sp.MatPow)) else node.args
-    ):
+    is_leaf = isinstance(node, (sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix, sp.Indexed))
+    has_one_operand = isinstance(node, (sp.Pow, sp.MatPow, *BINDERS, *DERIVATIVES))
+    for k, part in enumerate(() if is_leaf else node.args[:1] if has_one_operand else node.args):
         for new in (
             _variants(part, change) if not (part.is_Number and isinstance(node, sp.Mul)) else ()
         ):

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -289,13 +289,19 @@ class Reader:
         step = Assertion(line.number, line.text, left, relation, right, claim)
         return replace(step, is_after_gap=line.is_after_gap, is_equivalent=line.is_equivalent)
 
+    def _usual_variable(self, free: Container[str]) -> str:
+        """That of the density, or else the one name among η, θ, β, b and u that is there."""
+        found = [own for own in "θβbu" if own in free]
+        if self._argument in free and self._argument not in "yz":
+            return self._argument
+        return found[0] if len(found) == 1 and "η" not in self.names.meanings else "η"
+
     def _loosened(
         self, step: Assertion, up_to: re.Match[str] | None, is_loose: bool
     ) -> list[Assertion]:
         free = {str(own): own for own in sp.Tuple(step.left.value, step.right.value).free_symbols}
         named = (up_to and up_to[1]) or self._variable
-        usual = self._argument if self._argument in free and "η" not in free else "η"
-        name = normal_name(named or usual)
+        name = normal_name(named) if named else self._usual_variable(free)
         is_loose = is_loose or bool(up_to) or step.relation == "∝"
         # A step without the variable would hold trivially, so it is checked exactly.
         if step.relation not in "=∝" or not (is_loose or (self._variable and name in free)):

@@ -1,6 +1,7 @@
 """Untrusted: moving a point to where a claim's given equations and inequalities hold."""
 
 from contextlib import suppress
+from functools import lru_cache
 from itertools import product
 
 import sympy as sp
@@ -89,14 +90,27 @@ def _to_a_root(gap: Expression, symbol: Expression, point: Values) -> bool:
     """The one nearest the drawn value, so that each root has its turn."""
     if not isinstance(symbol, sp.Symbol) or symbol.is_integer or gap.has(*OPERATORS, AppliedUndef):
         return False
-    left = gap.xreplace({k: v for k, v in point.items() if k != symbol})
-    with suppress(NotImplementedError):
-        is_hard = left.is_polynomial(symbol) and left.has(symbol) and sp.degree(left, symbol) > 2
-        found = sp.roots(left, symbol, filter="Q") if is_hard else sp.solve(left, symbol)
-        if roots := [own for own in found if sp.check_assumptions(own, against=symbol)]:
-            point[symbol] = min(roots, key=lambda own: abs(complex(own - point[symbol])))
-            return True
-    return False
+    roots = [
+        own.xreplace({k: v for k, v in point.items() if k != symbol}) for own in _roots(gap, symbol)
+    ]
+    if roots := [
+        own for own in roots if own.is_finite and sp.check_assumptions(own, against=symbol)
+    ]:
+        point[symbol] = min(roots, key=lambda own: abs(complex(own - point[symbol])))
+    return bool(roots)
+
+
+@lru_cache(maxsize=64)
+def _roots(gap: Expression, symbol: Expression) -> list[Expression]:
+    """Those that SymPy finds quickly: of a quadratic, or with the symbol in one place."""
+    found = list[Expression]()
+    for factor in sp.Mul.make_args(sp.numer(sp.factor(gap))):
+        base = factor.base if factor.is_Pow and factor.exp.is_Integer else factor
+        is_quadratic = base.is_polynomial(symbol) and 0 < sp.degree(base, symbol) <= 2
+        if (is_quadratic or base.count(symbol) == 1) and not base.is_nonzero:
+            with suppress(NotImplementedError):
+                found += sp.solve(base, symbol, simplify=False, check=False)
+    return found
 
 
 def _solve(gap: Expression, symbol: Expression, point: Values) -> bool:
@@ -120,5 +134,6 @@ def _solve(gap: Expression, symbol: Expression, point: Values) -> bool:
         return False
     for row, column in enumerate(pivots):
         now += reduced[row, -1] * steps[column]
-    point[symbol] = now
-    return True
+    if is_allowed := bool(symbol.is_Matrix or sp.check_assumptions(now, against=symbol)):
+        point[symbol] = now
+    return is_allowed

@@ -27,7 +27,7 @@ def by_rearranging(claim: Claim) -> Theorem | None:
     for known in _consequences(worked):
         with suppress(Rejected, OutOfScope):
             if (other := _factored(known.claim)) != 0:
-                found = scalars.by_combination(worked, [(gap / other, known)])
+                found = scalars.by_combination(worked, [(sp.factor(gap / other), known)])
                 # Any claim is a multiple of the given one, if that is divided by.
                 if set(found.conditions) <= allowed | set(known.conditions):
                     return found if worked == claim else logic.by_working_out(claim, found)

@@ -90,7 +90,7 @@ def _is_inequality(names: Names, line: str, listed: list[str]) -> bool:
 
 def _as_meant(names: Names, name: str, said: set[str]) -> set[str]:
     """Among matrices, R > 0 may say that R is positive definite."""
-    has_matrices = names.usage.matrices or any(own.is_Matrix for own in names.meanings.values())
+    has_matrices = names.usage.matrices or names.usage.declares_matrices
     if not (has_matrices and said == {"positive"} and re.fullmatch("[A-ZΑ-Ω]", stem_of(name))):
         return said
     advice = f"write 'spd {name}' or 'positive {name}'"

@@ -35,6 +35,12 @@ class Head:
         return "(" in self.name or self.name in ("p", "L")
 
     @property
+    def is_built_in(self) -> bool:
+        """As E(x), log e and π are."""
+        is_moment = self.name in MOMENTS and bool(self.parameters)
+        return is_moment or self.name == "π" or (self.name == "e" and self.logarithm is not None)
+
+    @property
     def is_log_density(self) -> bool:
         return self.logarithm is not None or bool(_LOG_NAMES.fullmatch(stem_of(self.name)))
 
@@ -86,9 +92,7 @@ def is_new(head: Head, formula: Formula, names: Names, *, may_be_declared: bool)
     """Whether `head = formula` can only be a definition."""
     name = head.name
     used = names.named_in(formula)
-    if name in used or name in (*MOMENTS, "π") * bool(head.parameters or name == "π"):
-        return False
-    if name in names.functions:
+    if name in used or name in names.functions or head.is_built_in:
         return False
     if not names.is_free(name):
         return may_be_declared and names.is_symbol(name) and name not in names.used

@@ -75,7 +75,10 @@ class _Builder:
         self.named, self.indices, self.parts = set[str](), set[str](), list[Expression]()
 
     def formula(self, formula: Formula) -> Expression:
-        terms = [tuple(self._split(with_derivatives(term, self.names))) for term in formula]
+        terms = list[Term]()
+        for typed in formula:
+            before = terms.pop() if terms and _is_operator(terms[-1][-1]) else ()  # as in ∑ −x
+            terms.append((*before, *self._split(with_derivatives(typed, self.names))))
         for k, term in enumerate(terms[:-1]):
             start = next((j + 1 for j, own in enumerate(term) if _is_operator(own)), len(term))
             if start < len(term) and term[-1].kind not in BRACKETS:

@@ -148,6 +148,7 @@ _LETTER = r"[^\W\d_²][\u0302-\u0304]?"
 _SUBSCRIPT = rf"_(?:\{{[^{{}}]*\}}|[A-Za-z0-9]+|{_LETTER})"
 _RESPELT: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"[$&]", " "),
+    (r"(?<=t)_(?:\{ *1/2 *\}|\(1/2\))", f"_half{JOIN}"),
     (rf"(?<=[_^])[ {JOIN}]+|{JOIN}+(?=[_^\u0302-\u0304])|(?<=_)◆", ""),
     (rf"(?<![_^}}])(?<!frac)(?<!sqrt)\{{{JOIN}*(◆?{_LETTER}){JOIN}*\}}", rf"{JOIN}\1"),
     (rf"(?<![∑∏ΣΠ])(\^(?:\{{[^{{}}]*\}}|[0-9T⊤*])|[²'])({_SUBSCRIPT})", r"\2\1"),

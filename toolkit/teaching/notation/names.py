@@ -183,7 +183,7 @@ class Names:
 
     def _is_plainly_a_number(self, name: str) -> bool:
         """Of capitals that could be matrices, one alone does no harm: it has none to swap with."""
-        if self.usage.matrices or self._sizes() or stem_of(name) in ("Ω", "Σ", "I"):
+        if self.usage.matrices or self.usage.declares_matrices or stem_of(name) in ("Ω", "Σ", "I"):
             return False
         doubtful = {own for own in self.guessed if own[0].isupper()} - self.usage.numbers
         return name in self.usage.numbers or (not doubtful and not re.match("[A-Z]{2}", name))

@@ -25,7 +25,7 @@ _RANGE = re.compile(
     rf"(?:(?<![A-Za-z_])(sum|prod|Sum)(?![a-z0-9])|([∑∏]|[ΣΠ](?=_[{{(][^)}}]*=)))"
     rf"(?:_ *(?:{_LIMIT}))?(?: *\^ *(?:{_LIMIT}))?"
 )
-_SHOWN = str.maketrans({"∣": "|", "⟦": "|", "⟧": "|", "⟪": "", "⟫": "", "◆": "", "\u2062": ""})
+_SHOWN = str.maketrans("∣⟦⟧⟬⟭", "|||‖‖", "⟪⟫◆\u2062")
 
 
 @dataclass(frozen=True)
@@ -124,18 +124,23 @@ def _tree(text: str, start: str) -> tuple[str, Any]:
         raise InputError(f"a line may have {LONGEST_LINE} characters at most")
     if unknown := re.search(r"\\(?!frac(?![a-z]))(?:[A-Za-z]+|.?)", text):
         raise InputError(f"{unknown[0]} is no LaTeX command that is known here")
-    if stray := re.search("[∣⟦⟧⟪⟫⟨⟩]", text):
+    if stray := re.search("[∣⟬⟭⟦⟧⟪⟫⟨⟩]", text):
         raise InputError(f"this is no formula: it goes wrong at {stray[0]!r}")
     text = _RANGE.sub(_range, _DENSITY.sub(_density, text))
-    text = re.sub(r"(?:‖|(?<![\w)|'])\|\|)([^|‖]+)(?:‖|\|\|)", r"‖<\1>‖", text)
+    text = re.sub(r"(?:‖|(?<![\w)|'])\|\|)([^|‖]+)(?:‖|\|\|)", r"⟬\1⟭", text)
     text = re.sub(r"\|([^|]+)\|", r"⟦\1⟧", with_conditions_marked(text))
     try:
         return text, _parser().parse(text, start)
     except lark.UnexpectedInput as error:
         if isinstance(error, lark.UnexpectedToken) and error.token.type == "$END":
             raise InputError("this is no formula: it ends too soon") from None
-        around = error.get_context(text, 12).splitlines()[0].strip().translate(_SHOWN)
+        around = _as_typed(error.get_context(text, 12).splitlines()[0].strip())
         raise InputError(f"this is no formula: it goes wrong at {around!r}") from None
+
+
+def _as_typed(text: str) -> str:
+    text = re.sub("⟨(.);([^;]*);;⟩", r"\1\2 ", text).translate(_SHOWN)
+    return re.sub("⟨(.);([^;]*);([^;]*);([^⟩]*)⟩", r"\1_{\2=\3}^{\4}", text)
 
 
 def _density(found: re.Match[str]) -> str:
@@ -172,7 +177,7 @@ def _factor(node: Any, text: str, depth: int) -> Factor:
         own.given,
         tuple(part for mark in marks for part in _marks(mark, text, depth)),
         is_tight=not text[: place.start_pos].rstrip("\u2062")[-1:].isspace(),
-        text=text[place.start_pos : place.end_pos].translate(_SHOWN),
+        text=_as_typed(text[place.start_pos : place.end_pos]),
     )
 
 
@@ -182,7 +187,7 @@ def _atom(node: Any, text: str, depth: int) -> Factor:
         return Factor(node.type.lower(), word, text=word.translate(_SHOWN), is_tight=True)
     lists = [node] if node.data == "fraction" else node.children
     parts = [tuple(_formula(own, text, depth + 1) for own in inner.children) for inner in lists]
-    typed = text[node.meta.start_pos : node.meta.end_pos].translate(_SHOWN)
+    typed = _as_typed(text[node.meta.start_pos : node.meta.end_pos])
     return Factor(str(node.data), "", *parts, text=typed, is_tight=True)  # type: ignore[arg-type, misc]
 
 

@@ -26,12 +26,14 @@ class Usage:
     """Somewhere where no matrix can stand."""
     matrices: set[str] = field(default_factory=set)
     """Somewhere where only a matrix would."""
+    declares_matrices: bool = False
     indices: set[str] = field(default_factory=set)
     counts: set[str] = field(default_factory=set)
     """At which a sum ends."""
 
     def add(self, lines: Iterable[str]) -> None:
         for line in lines:
+            self.declares_matrices |= bool(re.search(r"(?i)\b(?:spd|matri[xc]|vector)", line))
             with suppress(InputError):
                 text = re.sub(":=|≡|~ *N", "=", _KEYWORD.sub("", line))
                 for side in parsed(text).sides:

@@ -104,7 +104,7 @@ class Judge:
     def _decide(self, claim: Claim) -> Proof:
         used = sp.Tuple(*claim.expressions)
         values = tuple(own for own in self.values.items() if used.has(own[0]))
-        return self.prover(replace(claim, given=claim.given + values))
+        return self.prover(replace(claim, given=values + claim.given))
 
     def _under(self, step: Assertion, prove: Callable[[Claim], Proof]) -> tuple[Checked, Claim]:
         """With the exact claim that it makes, where it has rounded numbers."""

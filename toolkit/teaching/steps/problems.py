@@ -122,8 +122,7 @@ def read_problem(text: str) -> Problem:
     names = problem.reader.names
     if not can_be_met(names.claim(sp.S.Zero, "=", sp.S.Zero), ()):
         raise InputError("no example is found that meets its premises")
-    names.used |= names.meanings.keys()
-    problem.reader.is_bound = True
+    problem.reader.bind()
     for goal in (own for own in problem.goals if own.start.value.is_symbol and not own.shown):
         names.meanings.setdefault(goal.start.value.name + ACCENTS["hat"], goal.start.value)
     return problem

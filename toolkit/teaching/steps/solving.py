@@ -69,7 +69,7 @@ def implied(known: Claim, claim: Claim, unknown: Expression | None, decide: Deci
         return proof
     with suppress(OutOfScope):
         gaps = [sp.factor(Working(claim)(own.lhs - own.rhs)) for own in (claim, known)]
-        divisor = sp.denom(gaps[0] / gaps[1]) if gaps[1] != 0 else sp.S.One
+        divisor = sp.denom(sp.factor(gaps[0] / gaps[1])) if gaps[1] != 0 else sp.S.One
         needed = Definiteness(claim).needed_to_invert(divisor)
         is_allowed = needed and unknown is not None and not divisor.has(unknown)
         if is_allowed and (found := decide(claim.about(divisor * claim.lhs, divisor * claim.rhs))):

@@ -66,6 +66,11 @@ class Reader:
         other.names.defined, other._derivative = [], None
         return other
 
+    def bind(self) -> None:
+        """What has been read is a problem, and what comes next an answer to it."""
+        self.is_bound, self._previous, self._let, self._scale = True, None, None, ""
+        self.names.used |= self.names.meanings.keys()
+
     def read(self, lines: Sequence[Typed], *, is_whole: bool = True) -> list[Assertion]:
         """Unless they are the whole text, later ones may use what the last one defines."""
         if len(lines) > MOST_LINES:
@@ -137,10 +142,7 @@ class Reader:
                 raise InputError("a definition gives one formula to a new name; leave out 'let'")
             return False
         is_unused = self.names.is_symbol(head.name) and head.name not in self.names.used
-        is_free = (
-            self.names.is_free(head.name)
-            and head.name not in ("E", "Var", "Cov")[: 3 * bool(head.parameters)]
-        )
+        is_free = self.names.is_free(head.name) and not head.is_built_in
         if kind == "let" and not (is_free or self.names.is_symbol(head.name) or self.is_bound):
             raise InputError(f"a definition is of a new name, and {head.name} is defined already")
         if not (is_free or is_unused) or (kind == "given" and not is_free):

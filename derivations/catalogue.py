@@ -1,10 +1,12 @@
 """Every result and caution, in reading order."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
 
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.expressions import Expression
 from etaproof.derivations.results import (
     bolus,
     cautions,
@@ -117,9 +119,93 @@ TOPICS: dict[str, Sequence[Callable[[], Result | Caution]]] = {
 }
 
 
+@dataclass(frozen=True)
+class Introduction:
+    title: str
+    question: str
+    needs: Sequence[str] = ()
+    """Results of other topics with which it starts, unless the reader has had them."""
+
+
+INTRODUCTIONS = {
+    "scalar": Introduction(
+        "One random effect",
+        "A subject's own data give a noisy estimate of its random effect, and the population "
+        "says that such effects lie near zero. What is the best estimate from both, and how "
+        "certain is it?",
+    ),
+    "shrinkage": Introduction(
+        "Shrinkage",
+        "Each EBE is pulled toward zero, so a set of EBEs varies less than the etas do. By how "
+        "much, and why do programs report different percentages for it?",
+        ["scalar-completed-square"],
+    ),
+    "matrix": Introduction(
+        "Several random effects",
+        "A subject has several random effects, which may be correlated, as may the errors of "
+        "their estimates. What is the EBE then, and what do data on one effect say of another?",
+    ),
+    "linear": Introduction(
+        "The linear model",
+        "A subject may have too few observations to estimate its random effects on their own. "
+        "How is the EBE, or best linear unbiased predictor (BLUP), found from the observations?",
+    ),
+    "mixed-model": Introduction(
+        "The linear mixed model",
+        "Residuals may be correlated, and the fixed effects unknown. What do a subject's "
+        "observations then say of its random effects, how likely are they, and how is the best "
+        "linear unbiased predictor (BLUP) found?",
+    ),
+    "prediction": Introduction(
+        "The EBE as a predictor",
+        "The EBE misses each subject's random effects by some amount. Could any other predictor "
+        "do better, and what do the misses leave in the EBEs' spread and in the residuals?",
+    ),
+    "objectives": Introduction(
+        "The Laplace, FOCE and FO objectives",
+        "In a nonlinear model, a subject's likelihood is an integral with no closed form. What "
+        "does each method put in its place, and when do they agree?",
+    ),
+    "correlation": Introduction(
+        "The sample correlation",
+        "A plot of one eta's EBEs against another's is summed up by their correlation. Which "
+        "changes to the points leave it as it is, and how much rests on one subject?",
+    ),
+    "bolus": Introduction(
+        "A bolus with a random clearance",
+        "A subject's concentration depends on its random effect through its clearance. When does "
+        "a sample say most about that effect, and is the prediction at the EBE the mean one?",
+    ),
+    "compartments": Introduction(
+        "Compartment models in closed form",
+        "Drug moves between up to three compartments at rates proportional to its amounts. How "
+        "are the amounts found at any time, without solving the equations step by step?",
+    ),
+    "likelihood": Introduction(
+        "The information in an observation",
+        "A random effect may change both an observation's prediction and its variance. How much "
+        "does the observation say about that effect?",
+    ),
+    "cautions": Introduction(
+        "Tempting claims that are false",
+        "Some things seem to follow from the formulas for the EBE, and do not. Which are they, "
+        "and for which numbers does each fail?",
+    ),
+}
+DERIVED_IN: dict[tuple[Expression, Expression], str] = dict.fromkeys(
+    scalar.SETTING.definitions.items(), "scalar-completed-square"
+)
+"""For a symbol and its formula, the result to which other topics refer the reader."""
+
+
 @cache
 def by_topic() -> dict[str, list[Result | Caution]]:
     return {topic: [build() for build in builders] for topic, builders in TOPICS.items()}
+
+
+def spelt(name: str) -> str:
+    """As the catalogue has it."""
+    return name.lower().replace("_", "-")
 
 
 def statements(names: Iterable[str] = ()) -> list[Result | Caution]:
@@ -127,7 +213,7 @@ def statements(names: Iterable[str] = ()) -> list[Result | Caution]:
     known = by_topic() | {s.name: [s] for group in by_topic().values() for s in group}
     chosen = {}
     for name in list(names) or TOPICS:
-        key = name.lower().replace("_", "-")
+        key = spelt(name)
         if key not in known:
             near = (
                 [own for own in known if key in own.split("-")]

@@ -54,7 +54,7 @@ def pages() -> dict[str, str]:
     found = {"commands.md": commands(), "api.md": api(), "faults.md": faults()}
     found |= {f"{tool}-index.md": vocabulary(tool).as_markdown() for tool in tools()}
     for topic in TOPICS:
-        document = etaproof.explain(topic, title=topic.capitalize())
+        document = etaproof.explain(topic)
         found[f"derivations/{topic}.md"] = as_markdown(
             [b for b in document.whole() if not isinstance(b, Contents)]
         )

@@ -124,6 +124,10 @@ def averaging() -> Result:
     example = "The figures take D = 100, V = 50, θ = 5, ω² = 0.09, z = 0.4 and s² = 0.36."
     title = "The prediction at the EBE is not the average prediction"
     setting = SETTING.extended(
-        Setting(example, {}, {named: normal.integral(clearance * POSTERIOR, eta)})
+        Setting(
+            example,
+            {named: "the mean clearance, given z"},
+            {named: normal.integral(clearance * POSTERIOR, eta)},
+        )
     )
     return Result("bolus-averaging", title, setting, (tilted, expected, gap, curvature), _figures)

@@ -171,11 +171,30 @@ def special_functions() -> Result:
     rules = [rule(Moment(n, p, q), variable) for n in (0, 1) for variable in (p, q)]
     chains = (smooth, *rules, rule(LogPhi(x), x), rule(Hazard(x), x))
     title = "The derivatives of the special functions that the numerics use"
-    return Result("special-functions", title, SETTING, chains)
+    arguments = dict.fromkeys((p, q), "a rate times a time") | {x: "a standard normal deviate"}
+    return Result("special-functions", title, SETTING.extended(Setting("", arguments)), chains)
 
 
 c1, c2, c3 = sp.symbols("c₁ c₂ c₃")
 _POLYNOMIAL = "c₁, c₂ and c₃ are the coefficients of a rate matrix's polynomial."
+
+_MICRO_MEANINGS = {
+    k10: "the rate of elimination from the central compartment",
+    k12: "the rate from the central compartment to the second",
+    k21: "the rate from the second compartment to the central one",
+    k13: "the rate from the central compartment to the third",
+    k31: "the rate from the third compartment to the central one",
+}
+_COEFFICIENTS = {
+    c1: "the sum of the modes' rates",
+    c2: "the sum of their products in pairs",
+    c3: "the product of three modes' rates",
+}
+_RATE_MEANINGS = {
+    own: f"the rate of the {order} mode"
+    for own, order in zip(RATES, ("first", "second", "third"), strict=True)
+}
+_SIZE = "the number of compartments"
 
 
 def _cubic(x: Expression) -> Expression:
@@ -183,7 +202,7 @@ def _cubic(x: Expression) -> Expression:
 
 
 def rate_polynomials() -> Result:
-    chains, definitions, meanings = [], dict[Any, Any](), dict[Any, str]()
+    chains, definitions, meanings = [], dict[Any, Any](), dict(_MICRO_MEANINGS)
     for count, index in ((2, "₂"), (3, "₃")):
         M, identity = sp.MatrixSymbol(f"M{index}", count, count), sp.Identity(count)
         named = sp.symbols("a₁ a₂" if count == 2 else "b₁ b₂ b₃")
@@ -191,6 +210,7 @@ def rate_polynomials() -> Result:
             zip(named, characteristic(count), strict=True)
         )
         meanings |= {M: f"the rate matrix of {count} compartments"}
+        meanings |= dict.fromkeys(named, f"a coefficient of the polynomial of {M}")
         chains.append(
             chain(_polynomial_of(M, identity, named)).equals(
                 sp.ZeroMatrix(count, count), "multiply out each entry"
@@ -220,10 +240,12 @@ def decay_rates() -> Result:
     setting = Setting(
         _POLYNOMIAL,
         {
+            **_COEFFICIENTS,
             fast: "the larger rate of two compartments",
-            slow: "the smaller",
-            largest: "the largest rate of three",
-            radius: "half the reach of the three about their mean",
+            slow: "the smaller rate of two compartments",
+            largest: _RATE_MEANINGS[RATES[0]],
+            radius: "half the reach of three rates about their mean",
+            angle: "the angle in the trigonometric solution of the cubic",
         },
         dict(zip((fast, slow), _pair(c1, c2, fast), strict=True)) | values | {largest: root},
     )
@@ -244,7 +266,12 @@ def other_rates() -> Result:
     x, (second, third) = sp.Symbol("x", positive=True), sp.symbols("λ₂ λ₃")
     setting = Setting(
         f"{_POLYNOMIAL} x is a root of it: x³ − c₁x² + c₂x = c₃.",
-        {x: "the largest rate", second: "the middle one", third: "the smallest"},
+        _COEFFICIENTS
+        | {
+            x: "the largest rate",
+            second: _RATE_MEANINGS[RATES[1]],
+            third: _RATE_MEANINGS[RATES[2]],
+        },
         dict(zip((second, third), _pair(*_deflated(c2, c3, x), second), strict=True)),
         given=((_cubic(x), _ZERO),),
     )
@@ -280,7 +307,7 @@ def modes(count: int) -> Result:
         )
     setting = Setting(
         "M solves the polynomial whose roots are the −λ, as a rate matrix does with its rates.",
-        {M: "the rate matrix"},
+        {M: "the rate matrix", size: _SIZE} | _RATE_MEANINGS,
         given=((_polynomial_of(M, identity, sums), sp.ZeroMatrix(size, size)),),
     )
     title = f"{count} compartments split into {count} modes"
@@ -301,7 +328,11 @@ def steady_state() -> Result:
     trough = sp.Inverse(sp.Identity(size) - flow) * gain
     setting = Setting(
         "One dosing interval takes the amounts A to ΦA + g.",
-        {flow: "what an interval leaves of the amounts", gain: "what it leaves of its doses"},
+        {
+            flow: "what an interval leaves of the amounts",
+            gain: "what an interval leaves of its doses",
+            size: _SIZE,
+        },
     )
     again = chain(flow * trough + gain).equals(trough, "write g as (I − Φ) times the trough")
     return Result("steady-state", "The trough amounts at steady state", setting, (again,))

@@ -21,8 +21,9 @@ SETTING = Setting(
         y: "the observations",
         X: "the design of the fixed effects",
         beta: "the fixed effects",
-        estimate: "their generalised least-squares estimate",
-        W: "its covariance",
+        p: "the number of fixed effects",
+        estimate: "the generalised least-squares (GLS) estimate of β",
+        W: "the covariance of β̂",
         C: "the conditional covariance if β were known",
     },
     {own: _SHARED.definitions[own] for own in (V, J, C, K)}

@@ -14,6 +14,7 @@ SETTING = Setting(
     "𝟙 holds n ones.",
     {
         y: mixed_model.SETTING.meanings[y],
+        n: mixed_model.SETTING.meanings[n],
         omega2: "the variance of η between subjects",
         sigma2: "the residual variance",
         V: mixed_model.SETTING.meanings[V],

@@ -54,7 +54,7 @@ NEGATIVE_BINOMIAL_WEIGHT = sp.factor(NEGATIVE_BINOMIAL.diff(mean, 2).xreplace({y
 
 SETTING = Setting(
     "y ~ N(f, v), where the prediction f and the residual variance v both depend on η.",
-    {y: "the observation", f: "its prediction", v: "its residual variance"},
+    {y: "the observation", f: "the prediction of y", v: "the residual variance of y"},
     normal={y: (f, v)},
 )
 
@@ -78,7 +78,9 @@ def expected_information() -> Result:
     )
     setting = Setting(
         "g and h are the derivatives of f and of v in η.",
-        {gi: "∂f/∂η_i", hi: "∂v/∂η_i", fij: "f's second derivative", vij: "v's second derivative"},
+        {s: "one random effect", u: "another, or the same"}
+        | {gi: "∂f/∂η_i", gj: "∂f/∂η_j", hi: "∂v/∂η_i", hj: "∂v/∂η_j"}
+        | {fij: "f's second derivative", vij: "v's second derivative"},
     )
     title = "The expected information is ggᵀ/v, plus hhᵀ/(2v²) from the interaction"
     return Result("expected-information", title, SETTING.extended(setting), chains)

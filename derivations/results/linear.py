@@ -23,13 +23,14 @@ SETTING = Setting(
     "y = Zη + ε, with η ~ N(0, Ω) and ε ~ N(0, σ²I). Z has any shape and any rank.",
     {
         y: "the subject's observations, less their fixed effects",
+        n: "the number of observations",
         Z: "the design of the random effects",
         sigma2: "the residual variance",
         V: "the marginal covariance of y",
         J: "the information in the data",
         h: "the information times the data-only estimate",
     }
-    | {symbol: matrix.SETTING.meanings[symbol] for symbol in (eta, Omega, C, ebe)},
+    | {symbol: matrix.SETTING.meanings[symbol] for symbol in (eta, d, Omega, C, ebe)},
     {
         V: Z * Omega * Z.T + sigma2 * sp.Identity(n),
         J: _square.precision - Omega.I,

@@ -19,7 +19,8 @@ SETTING = Setting(
     "η ~ N(0, Ω), and z | η ~ N(η, R). Ω and R are symmetric positive definite, of any size d.",
     {
         eta: "the subject's random effects",
-        z: "their estimate from the subject's data alone",
+        d: "the number of random effects",
+        z: "the estimate of η from the subject's data alone",
         Omega: "the covariance of η between subjects",
         R: "the covariance of z about η",
         S: "the covariance of z between subjects",
@@ -169,7 +170,7 @@ def sequential() -> Result:
     R2, z2 = sp.MatrixSymbol("R₂", d, d), sp.MatrixSymbol("z₂", d, 1)
     setting = Setting(
         "z₂ | η ~ N(η, R₂) is a second estimate, independent of z given η.",
-        {z2: "a second estimate of η", R2: "its covariance about η"},
+        {z2: "a second estimate of η", R2: "the covariance of z₂ about η"},
         spd=(R2,),
     )
     pooled = _inverse(Omega.I + R.I + R2.I)
@@ -222,7 +223,7 @@ def ebe_covariance() -> Result:
 
 a, b = sp.MatrixSymbol("a", d, 1), sp.MatrixSymbol("b", d, 1)
 PAIR = SETTING.extended(
-    Setting("", {a: "the unit vector of one component", b: "the unit vector of another"})
+    Setting("", {a: "the unit vector of one component", b: "the unit vector of another component"})
 )
 
 

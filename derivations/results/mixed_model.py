@@ -16,8 +16,10 @@ SETTING = Setting(
     "η ~ N(0, Ω), and y | η ~ N(Zη, Σ). Ω and Σ are symmetric positive definite, and Z has any "
     "shape and any rank.",
     {
-        y: "the subject's n observations, less their fixed effects",
-        eta: "the subject's d random effects",
+        y: "the subject's observations, less their fixed effects",
+        n: "the number of observations",
+        eta: "the subject's random effects",
+        d: "the number of random effects",
         Z: "the design of the random effects",
         Omega: "the covariance of η between subjects",
         Sigma: "the covariance of the residuals",

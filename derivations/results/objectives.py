@@ -14,7 +14,7 @@ from etaproof.derivations.vector_integral import VectorIntegral
 G, H = sp.MatrixSymbol("G", n, d), sp.MatrixSymbol("H", d, d)
 r, least = sp.MatrixSymbol("r", n, 1), sp.Symbol("L̂", real=True)
 _CONSTANT = n * sp.log(2 * sp.pi)
-_MEANINGS = {own: mixed_model.SETTING.meanings[own] for own in (eta, Omega, Sigma)}
+_MEANINGS = {own: mixed_model.SETTING.meanings[own] for own in (eta, d, n, Omega, Sigma)}
 
 
 def _log_det(matrix: Expression) -> Expression:
@@ -41,7 +41,12 @@ def laplace() -> Result:
     setting = Setting(
         "L(η) is −2 log p(y | η) + ηᵀΩ⁻¹η, less n log 2π. The Laplace method puts its expansion "
         "about the mode in its place. H is symmetric positive definite.",
-        {ebe: "the mode", least: "L there", H: "half the Hessian of L there"} | _MEANINGS,
+        {
+            ebe: "the mode",
+            least: "the value of L at the mode",
+            H: "half the Hessian of L at the mode",
+        }
+        | _MEANINGS,
         spd=(Omega, H),
     )
     expansion = least + sp.Trace(sp.MatMul(sp.Transpose(eta - ebe), H, eta - ebe))
@@ -60,8 +65,8 @@ def laplace() -> Result:
 _LINEARISED = Setting(
     "The predictions are taken as linear in η about one point, and Σ as constant.",
     {
-        r: "the residuals at that point",
-        G: "the predictions' derivatives there",
+        r: "the residuals where the model is linearised",
+        G: "the predictions' derivatives in η at that point",
         V: "the marginal covariance of y, so linearised",
     }
     | _MEANINGS,

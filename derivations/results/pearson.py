@@ -17,6 +17,7 @@ def dot(u: Expression, v: Expression) -> Expression:
 
 class Mean(Abbreviation):
     label = "mean"
+    explanation = "mean(·) is the mean of a vector's entries."
 
     def meaning(self) -> Expression:
         return dot(ones, *self.args) / n
@@ -26,6 +27,7 @@ class Products(Abbreviation):
     """The sum of products of two vectors' deviations from their means."""
 
     label = "S"
+    explanation = "S(·, ·) is the sum of products of two vectors' deviations from their means."
 
     def meaning(self) -> Expression:
         return dot(*map(centred, self.args))
@@ -58,7 +60,7 @@ SETTING = Setting(
     {
         x: "the first coordinate of each point",
         y: "the second coordinate of each point",
-        Sxy: "the sum of products of deviations from the means",
+        n: "the number of points",
         r: "the sample correlation",
     },
     {r: correlation(x, y)},
@@ -146,7 +148,10 @@ def leave_one_out() -> Result:
     )
     setting = Setting(
         "Point k is taken out of each raw sum.",
-        {xk: "the first coordinate of the point left out", yk: "its second coordinate"},
+        {
+            xk: "the first coordinate of the point left out",
+            yk: "the second coordinate of the point left out",
+        },
     )
     title = "r without one point follows from the full sums and that point's deviations"
     return Result("leave-one-out", title, SETTING.extended(setting), (sums[0], left_out))

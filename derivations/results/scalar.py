@@ -22,7 +22,7 @@ SETTING = Setting(
     "η ~ N(0, ω²), and z | η ~ N(η, s²).",
     {
         eta: "the subject's random effect",
-        z: "its estimate from the subject's data alone",
+        z: "the estimate of η from the subject's data alone",
         omega2: "the variance of η between subjects",
         s2: "the variance of z about η",
         retained: "the fraction of z that is retained",
@@ -37,7 +37,13 @@ POSTERIOR, MARGINAL = normal.density(eta, ebe, variance), normal.density(z, 0, M
 DENSITIES = SETTING.extended(
     Setting(
         "",
-        {evidence: "the density of z over all subjects", posterior: "that of η, given z"},
+        {
+            evidence: "the density of z over all subjects",
+            posterior: "the density of η, given z",
+            _MEAN: "the mean of η, given z",
+            _SPREAD: "the variance of η, given z",
+            _OF_EBES: "the variance of the EBEs between subjects",
+        },
         {
             evidence: normal.integral(PRIOR * LIKELIHOOD, eta),
             posterior: PRIOR * LIKELIHOOD / evidence,
@@ -53,17 +59,30 @@ _FACTORISED = POSTERIOR * MARGINAL
 
 def completed_square() -> Result:
     a, b, c = _square.precision, _square.pull, _square.constant
-    exponent = (
-        chain(EXPONENT)
-        .equals(a * eta**2 - 2 * b * eta + c, "multiply out, and collect the powers of η")
-        .equals(a * (eta - b / a) ** 2 + c - b**2 / a, "complete the square")
-        .equals((eta - ebe) ** 2 / variance + z**2 / MARGINAL_VARIANCE, "simplify each part")
+    square = (
+        aside(EXPONENT)
+        .equals(
+            a * eta**2 - 2 * b * eta + c,
+            "multiply out −2 times the exponent of prior times likelihood",
+        )
+        .equals(a * (eta - b / a) ** 2 + c - b**2 / a, "complete the square in η")
+    )
+    centre = (
+        aside(b / a)
+        .equals(MEAN, "the square's centre is a fraction of z")
+        .equals(ebe, "that fraction is λ, and the centre is the EBE")
+    )
+    width = aside(1 / a).equals(variance, "v is 1 over the factor before the square")
+    exponent = chain(EXPONENT).equals(
+        (eta - ebe) ** 2 / variance + z**2 / MARGINAL_VARIANCE,
+        "put in η̂ and v, and simplify what is left",
     )
     densities = chain(PRIOR * LIKELIHOOD).equals(
         _FACTORISED, "split the exponent so; the constants agree as well"
     )
     title = "Prior times likelihood is a normal density in η times one in z"
-    return Result("scalar-completed-square", title, SETTING, (exponent, densities))
+    chains = (square, centre, width, exponent, densities)
+    return Result("scalar-completed-square", title, SETTING, chains)
 
 
 def marginal() -> Result:

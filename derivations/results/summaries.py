@@ -3,13 +3,14 @@
 import sympy as sp
 
 from etaproof.derivations.expressions import Expression
+from etaproof.derivations.results import scalar
 from etaproof.derivations.results.pearson import Mean, Products, dot, n, ones, x
 from etaproof.derivations.results.scalar import omega2
 from etaproof.derivations.statements import Result, Setting, chain, less
 
 SETTING = Setting(
-    "x holds the EBEs of one eta for n subjects.",
-    {x: "the EBEs", omega2: "the variance of that eta between subjects"},
+    "x holds the EBEs of one eta for n subjects, and 𝟙 holds n ones.",
+    {x: "the EBEs", n: "the number of subjects", omega2: scalar.SETTING.meanings[omega2]},
 )
 
 

@@ -1,6 +1,6 @@
 """What the prover made of a result: its steps for a document, and as JSON."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import sympy as sp
@@ -45,24 +45,24 @@ def proof_json(outcome: Outcome) -> Facts:
         }
     chains = []
     for chain, links in zip(statement.chains, outcome.links, strict=True):
-        steps = [
+        each = [
             {"relation": RELATIONS[link.step.relation], "expression": written(link.step.expression)}
             | {"reason": link.step.reason, "status": link.proof.verdict}
             | {"is_definition": link.is_definition}
             for link in links
         ]
-        chains.append({"start": written(chain.start), "steps": steps})
+        chains.append({"start": written(chain.start), "steps": each})
     figures = {label: float(value) for label, value in statement.figures.items()}
     rest = {"conditions": _conditions(outcome), "cited": outcome.cited, "figures": figures}
-    claims = [_claim(chain).text for chain in statement.conclusions]
+    claims = [claim(chain).text for chain in statement.conclusions]
     return facts | {"claims": claims, "chains": chains} | rest
 
 
-def _claim(chain: Chain) -> Math:
+def claim(chain: Chain) -> Math:
     """Of a run of steps with one relation, only the last is needed."""
     line = math(chain.start)
-    for relation, steps in groupby(chain.steps, lambda step: step.relation):
-        line = line.then(relation, math(list(steps)[-1].expression))
+    for relation, run in groupby(chain.steps, lambda step: step.relation):
+        line = line.then(relation, math(list(run)[-1].expression))
     return line
 
 
@@ -79,56 +79,86 @@ def derivations(results: Iterable[Callable[[], Result]]) -> Iterator[Block]:
 
 
 def derivation(outcome: Outcome, level: int) -> Iterator[Block]:
-    """A result with its steps, or a tempting claim."""
+    """A result with its steps, or a tempting claim, to be read on its own."""
     statement, setting = outcome.statement, outcome.statement.setting
+    used = parts_of(setting, written_in(statement))
+    yield from opening(outcome, level, setting.assumptions)
+    rows: list[list[Cell]] = [[math(k), v] for k, v in setting.meanings.items() if k in used]
+    yield from [Table([["Symbol", "Meaning"], *rows])] * bool(rows)
+    yield from explanations(used)
+    yield from definitions({k: v for k, v in setting.definitions.items() if k in used})
     if isinstance(statement, Caution):
-        yield Heading(level, f"Not so: “{statement.title}”", statement.name)
-        yield f"The claim {statement.name} is {outcome.verdict}. {setting.assumptions}"
-        yield from _symbols(setting, [statement.lhs, statement.rhs])
-        yield "It is tempting to say that"
-        yield math(statement.lhs).then(statement.relation, math(statement.rhs))
+        yield from temptation(statement)
         return
-    chains = statement.chains
-    yield Heading(level, statement.title, statement.name)
-    yield f"The result {statement.name} is {outcome.verdict}. {setting.assumptions}"
-    yield from _symbols(setting, [e for chain in chains for e in chain.expressions])
     yield Heading(level + 1, "Claim")
-    yield from map(_claim, statement.conclusions)
-    if conditions := _conditions(outcome):
-        yield f"This holds provided that {'; '.join(conditions)}."
+    yield from map(claim, statement.conclusions)
+    yield from proviso(outcome)
     yield Heading(level + 1, "Steps")
-    for chain, links in zip(chains, outcome.links, strict=True):
-        yield from _steps(chain, links)
+    for chain, links in zip(statement.chains, outcome.links, strict=True):
+        for blocks in steps(chain, links):
+            yield from blocks
 
 
-def _symbols(setting: Setting, expressions: Iterable[Expression]) -> Iterator[Block]:
-    """Those that the expressions use, with what defines them."""
+def opening(outcome: Outcome, level: int, assumptions: str) -> Iterator[Block]:
+    own = outcome.statement
+    is_caution = isinstance(own, Caution)
+    yield Heading(level, f"Not so: “{own.title}”" if is_caution else own.title, own.name)
+    kind = "claim" if is_caution else "result"
+    yield f"The {kind} {own.name} is {outcome.verdict}. {assumptions}".strip()
+
+
+def written_in(statement: Result | Caution) -> list[Expression]:
+    if isinstance(statement, Caution):
+        given = (side for equation in statement.setting.given for side in equation)
+        return [statement.lhs, statement.rhs, *given]
+    means = (mean for mean, _ in statement.setting.normal.values())
+    return [*(e for chain in statement.chains for e in chain.expressions), *means]
+
+
+def parts_of(setting: Setting, expressions: Iterable[Expression]) -> set[Expression]:
+    """All that stands in the expressions, or in the definitions that they need."""
     waiting, used = list(expressions), set[Expression]()
     while waiting:
         new = set(sp.preorder_traversal(waiting.pop())) - used
         used |= new
         waiting += [setting.definitions[symbol] for symbol in new if symbol in setting.definitions]
-    rows: list[list[Cell]] = [[math(k), v] for k, v in setting.meanings.items() if k in used]
-    if rows:
-        yield Table([["Symbol", "Meaning"], *rows])
-    yield from sorted({own.explanation for own in used if isinstance(own, Abbreviation)} - {""})
-    if defined := [math(s).then("=", math(e)) for s, e in setting.definitions.items() if s in used]:
-        yield "Write"
-        yield from in_rows(defined)
+    return used
 
 
-def _steps(chain: Chain, links: Sequence[Link]) -> Iterator[Block]:
+def explanations(used: Iterable[Expression]) -> list[str]:
+    return sorted({own.explanation for own in used if isinstance(own, Abbreviation)} - {""})
+
+
+def definitions(formulas: Mapping[Expression, Expression], words: str = "Write") -> list[Block]:
+    rows = in_rows(math(symbol).then("=", math(own)) for symbol, own in formulas.items())
+    return [words, *rows] if rows else []
+
+
+def temptation(caution: Caution) -> list[Block]:
+    return [
+        "It is tempting to say that",
+        math(caution.lhs).then(caution.relation, math(caution.rhs)),
+    ]
+
+
+def proviso(outcome: Outcome) -> list[str]:
+    conditions = _conditions(outcome)
+    return [f"This holds provided that {'; '.join(conditions)}."] * bool(conditions)
+
+
+def steps(chain: Chain, links: Sequence[Link]) -> Iterator[list[Block]]:
+    """For each step, its lines and its reason."""
     start = math(chain.start)
     relation: Relation = "="
     for turn, link in enumerate(links):
         step, right = link.step, math(link.step.expression)
         relation = joined([relation, step.relation])
         if len(start.text) <= _SHORT:
-            yield start.then(relation, right)
+            lines = [start.then(relation, right)]
         elif turn == 0 and len(start.text) + len(right.text) <= _LONG:
-            yield start.then(step.relation, right)
+            lines = [start.then(step.relation, right)]
         else:
-            yield from [start] * (turn == 0)
-            yield AGAIN.then(step.relation, right)
+            lines = [start] * (turn == 0) + [AGAIN.then(step.relation, right)]
         status = "Definition" if link.is_definition else link.proof.verdict.capitalize()
-        yield Aside(f"{status}: {step.reason}." + ("" if link.proof else f" It is {link.proof!r}."))
+        doubt = "" if link.proof else f" It is {link.proof!r}."
+        yield [*lines, Aside(f"{status}: {step.reason}.{doubt}")]

@@ -5,16 +5,17 @@ import re
 import shutil
 import subprocess
 import zipfile
+from itertools import takewhile
 from xml.etree import ElementTree
 
 import pytest
 import sympy as sp
 
 import etaproof
-from etaproof.derivations.catalogue import statements
+from etaproof.derivations.catalogue import INTRODUCTIONS, TOPICS, statements
 from etaproof.derivations.results import scalar
 from etaproof.derivations.statements import chain
-from etaproof.documents.blocks import Aside, Code, Heading, Lines, Math, Table
+from etaproof.documents.blocks import Aside, Code, Heading, Lines, Math, Table, sections
 from etaproof.documents.document import Document
 from etaproof.documents.formats import as_markdown
 from etaproof.documents.pages import as_html
@@ -47,6 +48,130 @@ def test_every_result_is_set_out_and_proved(everything):
     anchors = [block.anchor for block in everything.blocks if getattr(block, "anchor", "")]
     assert anchors == [statement.name for statement in statements(())]
     assert everything.verdict == "proved"
+
+
+@pytest.fixture(scope="module")
+def topics(everything):
+    """Each topic's blocks, after its heading."""
+    starts = [k for k, block in enumerate(everything.blocks) if block in sections([block])]
+    ends = [*starts[1:], None]
+    return {
+        topic: everything.blocks[start + 1 : end]
+        for topic, start, end in zip(TOPICS, starts, ends, strict=True)
+    }
+
+
+def equations(block):
+    """Each as its sides, without the signs between them."""
+    parts = block.text.split(",  ") if isinstance(block, Math) else []
+    return [re.split(" [=≈] ", part) for part in parts]
+
+
+def names_in(text, names):
+    """Those of the names that stand in the text, and what is left of it."""
+    found = set()
+    for name in sorted(names, key=len, reverse=True):
+        own = rf"(?<![a-zA-Z_]){re.escape(name)}(?![a-zA-Z_₀-₉\u0302])"
+        text, count = re.subn(own, " ", text)
+        found |= {name} if count else set()
+    return found, text
+
+
+def listed(blocks):
+    return [symbol.text for symbol, _ in blocks[1].rows[1:]]
+
+
+def definitions(blocks):
+    """Each block, with the names that it defines."""
+    is_defining = False
+    for block in blocks:
+        if isinstance(block, str):
+            is_defining = block == "Write" or block.endswith(" derives")
+        yield block, [sides[0] for sides in equations(block) if is_defining]
+
+
+def examples(blocks):
+    """The equations that each example takes as given, and those that it works out."""
+    for k, block in enumerate(blocks):
+        if block in ("Take", "But take"):
+            given = list(takewhile(lambda own: own != "Then", blocks[k + 1 :]))
+            worked = takewhile(lambda own: isinstance(own, Math), blocks[k + len(given) + 2 :])
+            yield [[e for own in part for e in equations(own)] for part in (given, worked)]
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_a_topic_opens_with_its_question_and_its_one_table_of_symbols(topics, topic):
+    question, table, *rest = topics[topic]
+    assert question.endswith("?")
+    assert table.rows[0] == ["Symbol", "Meaning"]
+    assert not [own for own in rest if isinstance(own, Table) and own.rows[0] == table.rows[0]]
+    assert len(set(names := listed(topics[topic]))) == len(names)
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_every_symbol_in_an_equation_is_in_the_table(topics, topic):
+    notation = (
+        r"∂|∫|\bd(?=[ηz])|\b(exp|log|tr|lim|at|a?cos|erf|sign|mean|Var|[EINSπ]|e(?=[−+]\d))\b"
+    )
+    for block in (block for block in topics[topic] if isinstance(block, Math)):
+        text = re.sub(r"[ᵀ𝟙]|\d(e[−+])\d", " ", re.sub(r"(?<=[ωsσ])[⁴⁶]", "²", block.text))
+        _, left = names_in(re.sub(r" d(?=[ηz])", " ", text), listed(topics[topic]))
+        left = re.sub(notation, "", re.sub("[⁰¹²³⁴⁻]", " ", left))
+        assert not any(map(str.isalpha, left)), (left, block.text)
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_no_formula_uses_a_name_before_its_definition(topics, topic):
+    meanings = {own.name: own.setting.definitions for own in statements([topic])}
+    defined, needed = set(), set()
+    for block, names in definitions(topics[topic]):
+        if isinstance(block, Heading) and block.anchor:
+            needed = {symbol.name for symbol in meanings[block.anchor]}
+        for first, *others in equations(block):
+            text = " ".join(others if names else [first, *others])
+            assert names_in(text, listed(topics[topic]))[0] & needed <= defined, block.text
+            defined |= {first} & set(names)
+
+
+@pytest.mark.parametrize("topic", ["scalar", "shrinkage"])
+def test_the_fraction_retained_is_derived_before_it_is_named(topic):
+    document = etaproof.explain(topic)
+    assert document.blocks[0] == INTRODUCTIONS[topic].question
+    lines = [block.text for block in document.blocks if isinstance(block, Math)]
+    first = next(k for k, line in enumerate(lines) if "λ" in line)
+    assert lines[first].startswith("λ = ω²/(ω² + s²)")
+    assert lines[first - 1].endswith("= ω² z/(ω² + s²)")
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_an_example_uses_only_numbers_that_it_has_given_or_computed(topics, topic):
+    def numbers(*texts):
+        return {own for text in texts for own in re.findall(r"\d+\.?\d*(?:e[−+]\d+)?", text)}
+
+    names = listed(topics[topic])
+    for given, worked in examples(topics[topic]):
+        known = numbers(*(value for _, value in given))
+        valued = {name for name, _ in given}
+        computed = {sides[0] for sides in worked} - valued
+        for first, *middle, value in worked:
+            formulas = [first, *(own for own in middle if names_in(own, names)[0])]
+            count = {str(len(v.split(","))) for _, v in given if first.startswith("mean(")}
+            assert numbers(*middle) <= known | numbers(*formulas) | count, (first, middle)
+            # A name gets its value from a formula, and before any other formula needs it.
+            assert middle or not re.fullmatch(r"\w+|(S|mean)\(.*\)", first), first
+            used = names_in(" ".join(formulas[first in names :]), names)[0]
+            assert used & computed <= valued, (first, middle)
+            known |= numbers(value)
+            valued.add(first)
+
+
+def test_a_result_by_name_stands_alone_and_is_not_repeated_beside_its_topic():
+    text = repr(etaproof.explain("retained-falls"))
+    for words in ("η ~ N(0, ω²)", "the fraction of z that is retained", "λ = ω²/(ω² + s²)"):
+        assert text.index(words) < text.index("Claim")
+    blocks = etaproof.explain("scalar-completed-square", "ebe-variance", "shrinkage").blocks
+    anchors = [block.anchor for block in blocks if getattr(block, "anchor", "")]
+    assert anchors == [own.name for own in statements(["scalar-completed-square", "shrinkage"])]
 
 
 def test_the_equations_have_no_clutter(everything):
@@ -90,7 +215,7 @@ def test_a_wrong_step_is_never_called_proved(monkeypatch):
     wrong = chain(scalar.ebe).equals(2 * scalar.ebe + sp.S.One, "a planted error")
     planted = type(right)(right.name, right.title, right.setting, (wrong,))
     monkeypatch.setattr(results, "statements", lambda names: [planted])
-    document = etaproof.explain()
+    document = etaproof.explain("scalar")
     assert document.verdict == "refuted"
     assert "Refuted: a planted error" in repr(document)
 

@@ -13,8 +13,10 @@ lazy from etaproof.documents.files import require_ending, require_writable, writ
 lazy from etaproof.documents.formats import as_text
 lazy from etaproof.documents.plain import table_csv
 lazy from etaproof.teaching import classes
-lazy from etaproof.teaching.exercises import INSTRUCTIONS, Sheet, answer_text, mark, sheet
+lazy from etaproof.teaching.answers import mark
+lazy from etaproof.teaching.exercises import INSTRUCTIONS, Sheet, answer_text, options, sheet
 lazy from etaproof.teaching.explorer import explorer_page
+lazy from etaproof.teaching.moodle import moodle_xml
 
 
 def exercises(
@@ -29,6 +31,9 @@ def exercises(
     template: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write a table for a class's answers.")
     ] = None,
+    moodle: Annotated[
+        Path | None, typer.Option(metavar="FILE.xml", help="Write the sheet as Moodle XML.")
+    ] = None,
     answers: Annotated[
         Path | None, typer.Option("--mark", metavar="FILE.csv", help="Mark that table, filled in.")
     ] = None,
@@ -38,7 +43,8 @@ def exercises(
     """Ask exercises in the terminal, write them with a key, or mark a class's answers."""
     for path in (template, csv):
         require_ending(path, ".csv")
-    require_writable([output, key, template, csv], filter(None, [answers]))
+    require_ending(moodle, ".xml")
+    require_writable([output, key, template, moodle, csv], filter(None, [answers]))
     if csv and not answers:
         raise InputError("--csv goes with --mark")
     made = sheet(seed, kinds or ())
@@ -47,6 +53,7 @@ def exercises(
     for path in filter(None, (output, key)):
         contents |= made.document(with_answers=path is key).files(path)
     contents |= {template: classes.answers_template(made)} if template else {}
+    contents |= {moodle: moodle_xml(made)} if moodle else {}
     write_files(contents | ({csv: table_csv(classes.marks_rows(students))} if csv else {}))
     if students:
         each = [
@@ -59,7 +66,7 @@ def exercises(
         )
     elif as_json:
         parts = [
-            {"label": k, "prompt": p.prompt, "options": list(p.options), "answer": p.answer}
+            {"label": k, "prompt": p.prompt, "options": options(p), "answer": p.answer}
             for k, _, p in made.parts()
         ]
         console.print_json({"seed": seed, "text": repr(made.document()), "parts": parts})
@@ -74,8 +81,8 @@ def _ask(made: Sheet) -> None:
     say(f"Sheet {made.seed}. {INSTRUCTIONS}\nAn empty answer shows the working, and q stops.")
     right = asked = 0
     for label, question, part in made.parts():
-        opening: list[Block] = [f"Question {label[:-1]}.", *question.statement]
-        prompt: list[Block] = [f"({label}) {part.prompt}", Code("\n".join(part.options))]
+        opening: list[Block] = [f"Question {label[:-1]}.", *question.statement()]
+        prompt: list[Block] = [f"({label}) {part.prompt}", Code("\n".join(options(part)))]
         say("\n" + as_text(opening * (part is question.parts[0]) + prompt))
         found = None
         while found is None:
@@ -92,7 +99,7 @@ def _ask(made: Sheet) -> None:
             say("Right.")
         else:
             why = f"Not so. {found.explanation}\n" if found else ""
-            say(f"{why}The answer is: {answer_text(part)}\n{as_text(part.worked)}")
+            say(f"{why}The answer is: {answer_text(part)}\n{as_text(list(part.working()))}")
     say(f"\n{right} of {asked} right.")
 
 

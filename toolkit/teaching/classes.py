@@ -11,9 +11,13 @@ from etaproof.documents.blocks import Table
 from etaproof.documents.document import Document
 from etaproof.readers.tables.datasets import subject_label
 from etaproof.readers.tables.sheet import NO_LABELS, Sheet as Cells
-from etaproof.teaching.exercises import Mark, Sheet, mark, sheet
+from etaproof.teaching.answers import Mark, mark
+from etaproof.teaching.exercises import Sheet, sheet
+from etaproof.teaching.questions.kinds import KINDS
 
 LARGEST_FILE, MOST_SHEETS = 5_000_000, 1000
+_FEWEST_KINDS = 7
+"""Stored tables end there. A shorter one is more likely of kinds that should have been named."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,10 @@ def mark_class(path: Path, seed: int, kinds: Sequence[str]) -> list[Student]:
     """The columns are student, each part's label, and `sheet` if the students' seeds differ."""
     table = Cells(path, LARGEST_FILE, {"student", "1a"}.issubset, "student and 1a")
     made = cache(sheet)
-    labels = [label for label, *_ in made(seed, tuple(kinds)).parts()]
     given = [title for title in table.header if re.fullmatch("[0-9]+[a-z]", title)]
-    for label in set(given) ^ set(labels):
+    kinds = kinds or list(KINDS)[: max(_FEWEST_KINDS, len({title[:-1] for title in given}))]
+    labels = [label for label, *_ in made(seed, tuple(kinds)).parts()]
+    for label in sorted(set(given) ^ set(labels)):
         raise table.error(
             table.header_line,
             f"the sheet has the parts {', '.join(labels)}, which {label} is not in both; name the "

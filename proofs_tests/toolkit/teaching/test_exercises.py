@@ -4,13 +4,21 @@ import csv
 import re
 import subprocess
 import sys
+from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import etaproof
-from etaproof.teaching.exercises import mark, sheet
+from etaproof.documents import notation
+from etaproof.teaching.answers import Mark, mark
+from etaproof.teaching.classes import answers_template, mark_class
+from etaproof.teaching.exercises import options, sheet
 from etaproof.teaching.explorer import explorer_page
+from etaproof.teaching.questions.kinds import KINDS
+
+STORED = Path(__file__).parent.parent / "stored"
 
 
 def stated(made, *names):
@@ -18,30 +26,46 @@ def stated(made, *names):
     return [float(re.search(rf"\b{name} = (-?\d+\.?\d*)", text)[1]) for name in names]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_key_is_right_for_the_numbers_as_printed(seed):
-    made = sheet(seed, ["one-effect"])
-    omega2, z, s2 = stated(made, "ω²", "z", "s²")
-    kept = omega2 / (omega2 + s2)
-    assert [p.answer for p in made.questions[0].parts] == pytest.approx([kept, kept * z, kept * s2])
-
-    made = sheet(seed, ["sparse-profile"])
-    dose, volume, typical, t, omega2, z, s2 = stated(made, "D", "V", "θ", "t", "ω²", "z", "s²")
-    clearance = typical * np.exp(z * omega2 / (omega2 + s2))
-    expected = [clearance, dose / volume * np.exp(-clearance * t / volume)]
-    assert [p.answer for p in made.questions[0].parts[1:3]] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_each_usual_mistake_gets_its_own_explanation(seed):
+def test_each_usual_mistake_gets_its_own_explanation():
     def typed(value):
         return value if isinstance(value, str) else f"{value:.4g}"
 
-    for _, _, part in sheet(seed).parts():
-        assert mark(part, typed(part.answer)).is_right
-        for wrong, (cause, _) in part.mistakes.items():
-            found = mark(part, typed(wrong))
-            assert (found.is_right, found.cause) == (False, cause)
+    for seed in range(25):
+        for _, _, part in sheet(seed).parts():
+            assert mark(part, typed(part.answer)).is_right
+            for wrong, mistake in part.mistakes.items():
+                assert mark(part, typed(wrong)) == Mark(False, mistake.cause, mistake.explanation)
+
+
+def test_a_percentage_may_have_its_sign_but_is_no_fraction():
+    part = sheet(0, ["shrinkage"]).questions[0].parts[1]
+    assert mark(part, f"{part.answer:.4g}").is_right
+    assert mark(part, f"{part.answer:.4g} %").is_right
+    assert "in percent" in mark(part, f"{part.answer / 100:.4g}").explanation
+    assert mark(part, f"{part.answer:.2g}%").cause == "too-few-digits"
+
+
+def test_a_stored_table_of_seven_questions_is_marked_by_its_sheet_numbers():
+    """It has the right answers to sheets 0 to 59, as the keys of version 0.1.0 gave them."""
+    students = mark_class(STORED / "answers-seven-questions.csv", 0, ())
+    assert [(own.right, len(own.marks)) for own in students] == [(22, 22)] * 60
+
+
+@pytest.mark.parametrize("kinds", [["near-the-population"], list(KINDS)[1:9]])
+def test_a_table_for_other_kinds_is_refused_unless_they_are_named(kinds, tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        answers_template(sheet(0, kinds)).replace("\n,", "\nA,")
+    )
+    assert mark_class(path, 0, kinds)[0].right == 0
+    with pytest.raises(etaproof.InputError, match="name the same exercises"):
+        mark_class(path, 0, ())
+
+
+def test_marking_typesets_nothing(tmp_path, monkeypatch):
+    """Typesetting a sheet takes as long as marking twenty."""
+    (path := tmp_path / "a.csv").write_text(answers_template(sheet()).replace("\n,", "\nA,"))
+    monkeypatch.setattr(notation, "Textbook", None)
+    assert len(mark_class(path, 0, ())[0].marks) == 34
 
 
 def test_answers_are_read_as_people_type_them():
@@ -51,7 +75,7 @@ def test_answers_are_read_as_people_type_them():
     for typed in (f"{omega2}/{omega2 + s2}", f"λ = {kept}", f"≈{kept}", kept.replace(".", ",")):
         assert mark(made.questions[0].parts[0], typed).is_right
     choice = made.questions[1].parts[-1]
-    assert [mark(choice, option).is_right for option in choice.options].count(True) == 1
+    assert [mark(choice, option).is_right for option in options(choice)].count(True) == 1
 
 
 def test_a_seed_gives_one_sheet_and_the_sheet_has_no_answers():
@@ -62,7 +86,9 @@ def test_a_seed_gives_one_sheet_and_the_sheet_has_no_answers():
 
 def test_a_class_is_marked(cli, tmp_path):
     words = ("exercises", "one-effect", "--seed", 3)
-    assert cli(*words, "-o", "q.html", "--key", "k.md", "--template", "a.csv").returncode == 0
+    outputs = ("-o", "q.html", "--key", "k.md", "--template", "a.csv", "--moodle", "q.xml")
+    assert cli(*words, *outputs).returncode == 0
+    assert len(ElementTree.parse(tmp_path / "q.xml").findall("question[@type='numerical']")) == 3
     omega2, z, s2 = stated(sheet(3, ["one-effect"]), "ω²", "z", "s²")
     rows = [
         f"{name};3;{kept:.5f};{kept * z:.5f};{kept * s2:.5f}".replace(".", ",")

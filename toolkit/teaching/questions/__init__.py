@@ -1,0 +1,1 @@
+"""The kinds of exercise. Right answers come from derivations, and wrong ones from faults."""

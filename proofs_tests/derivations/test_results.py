@@ -75,7 +75,7 @@ def test_only_a_step_that_writes_a_name_out_is_a_definition():
 def test_a_result_is_not_borrowed_at_values_that_break_its_assumptions():
     """The determinant lemma needs an invertible Ω."""
     lemma = mixed_model.determinant_lemma().at("lemma", {matrix.Omega: -matrix.Omega})
-    prover = _ChainProver(mixed_model.SETTING)
+    prover = _ChainProver(mixed_model.SETTING, {})
     assert prover._lemma(lemma) is None
     assert prover._lemma(replace(lemma, values={matrix.Omega: 2 * matrix.Omega}))
 

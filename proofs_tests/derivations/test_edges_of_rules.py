@@ -17,6 +17,7 @@ from kernel_setting import (
     Z,
     a,
     b,
+    c,
     conditions,
     d,
     n,
@@ -40,15 +41,19 @@ from etaproof.derivations.prover.kernel.ranges import Ranged, outermost, with_in
 from etaproof.derivations.prover.kernel.theorem import Rejected, established
 from etaproof.derivations.prover.kernel.traces import TraceEquation, by_traces, traces_in
 from etaproof.derivations.prover.kernel.working_out import Working, conditions_of, worked_claim
+from etaproof.derivations.prover.search.traces import reduced
 from etaproof.derivations.vector_integral import VectorIntegral
 
 t, u = sp.symbols("t u", real=True)
 i, m = sp.Symbol("i", integer=True), sp.Symbol("m")
 Y, f = sp.IndexedBase("Y", real=True), sp.Function("f", real=True)
 M, v, w = sp.MatrixSymbol("M", m, m), sp.MatrixSymbol("v", d, 1), sp.MatrixSymbol("w", d, 1)
-FACTS = Definiteness(HERE)
 BELL = exp(-Trace(x.T * P * x))
 WHOLE = BlockMatrix([[A, Z.T], [Z, R]])
+
+
+def facts():
+    return Definiteness(HERE)
 
 
 def random(*declarations):
@@ -73,7 +78,8 @@ def first_power(base):
         ([1 / u, 1 / Derivative(a * b * t, t)], "a b u"),
         ([1 / u, b + Derivative(t, t)], "u"),
         ([Sum(Y[i], (i, 1, n + Derivative(b, t) / a))], "a"),
-        ([Subs(1 / t + 1 / (t - u), t, a)], "a a-u"),
+        ([Subs(cancelling(t) + cancelling(t - u), t, a)], "a a-u"),
+        ([sp.Inverse(MatrixDerivative(t * A, t))], "A"),
         ([Limit(cancelling(a) + cancelling(b * t + b) + cancelling(u), t, 1)], "a b u"),
     ],
 )
@@ -92,7 +98,9 @@ def test_a_sum_that_is_kept_keeps_the_conditions_of_its_terms():
     ("node", "value"),
     [
         (Subs(t**2, t, Derivative(a * b, a)), b**2),
-        (Derivative(a * Sum(t * Y[i] + t**2 * i * f(i), (i, 1, n)) ** 2, t), None),
+        (MatrixDerivative(Trace(x.T * x) * w.T, x), 2 * x * w.T),
+        (Limit(exp(-sp.Abs(t)), t, oo), 0),
+        (Limit(sp.sin(first_power(t + a)), t, 0), sp.sin(a)),
         (Sum(f(i + 1), (i, 0, n - 1)) - Sum(f(i), (i, 1, n)), 0),
         (MatrixDerivative(x.T * A, x), A),
         (MatrixDerivative(A, t), NONE),
@@ -103,10 +111,22 @@ def test_a_sum_that_is_kept_keeps_the_conditions_of_its_terms():
 )
 def test_operators_come_to_their_values(node, value):
     found = worked(node)
-    if value is None:
-        assert found == worked(found)  # its sums are in their one spelling already
-    else:
-        assert found == value or prove(found, value)
+    assert found == value or prove(found, value)
+
+
+def test_a_sum_has_one_spelling_after_a_derivative():
+    slope = Derivative(a * Sum(exp(2 * t * Y[i]), (i, 1, n)), t)
+    assert worked(slope) == worked(2 * a * Sum(Y[i] * exp(2 * t * Y[i]), (i, 1, n)))
+
+
+def test_a_term_may_have_a_pole_that_its_sum_names():
+    (needed,) = conditions_of(HERE, [Sum(Derivative(t * sp.tan(a * i), t), (i, 1, n))])
+    assert needed.must_be == "finite"
+
+
+def test_a_sum_is_kept_whole_only_where_that_shows_its_sign():
+    assert worked_claim(HERE.about(Sum(2, (i, 1, n)), ZERO)).lhs == 2 * n
+    assert prove(Sum(i**2, (i, 0, n)), 0, relation=">")
 
 
 @pytest.mark.parametrize(
@@ -115,6 +135,7 @@ def test_operators_come_to_their_values(node, value):
         Subs(sp.sin(t) / t, t, 0),
         Derivative(Trace(sp.Identity(n)), n),
         MatrixDerivative(n * R, n),
+        MatrixDerivative(Trace(A), A.T),
         Derivative(t * sp.Product(Trace(i * A), (i, 1, n)), t),
         Derivative(f(t, Trace(A)), t),
         Limit(sp.log(1 + t), t, 0),
@@ -136,7 +157,7 @@ def test_a_rule_refuses_what_is_malformed():
         (lambda own, _: outermost(own), sp.Basic.__new__(Sum, A, sp.Tuple(i, 1, n))),
     ]:
         with pytest.raises(OutOfScope):
-            rule(node, FACTS)
+            rule(node, facts())
 
 
 @pytest.mark.parametrize("ends", [(1, oo), (-oo, 1)])
@@ -185,14 +206,14 @@ def test_a_limit_may_not_leave_the_assumptions_of_an_integral(node):
     ],
 )
 def test_under_a_limit_a_divisor_need_only_be_other_than_the_zero_function(condition, outside):
-    assert binding.stated_outside(condition, Limit(t, t, 1), t, FACTS) == outside
+    assert binding.stated_outside(condition, Limit(t, t, 1), t, facts()) == outside
 
 
 def test_an_instance_may_not_hide_a_variable_in_an_expectation():
-    theorem, setting = proved(Derivative(a * t, t), "=", a), random((u, t, s))
-    assert len(obligations(theorem, {a: b}, setting)) == 3  # that P, Q and R are definite
+    theorem, setting = proved(Derivative(c * t, t), "=", c), random((u, t, s))
+    assert len(obligations(theorem, {c: b}, setting)) == 3  # that P, Q and R are definite
     with pytest.raises(Rejected):
-        obligations(theorem, {a: expectation(u)}, setting)
+        obligations(theorem, {c: expectation(u)}, setting)
 
 
 def test_a_size_in_a_condition_stays_a_size():
@@ -201,13 +222,14 @@ def test_a_size_in_a_condition_stays_a_size():
 
 
 def test_a_size_that_is_not_declared_is_a_positive_integer():
-    signed = FACTS.with_signs(m + Trace(M)) - FACTS.with_signs(Trace(M))
+    known = facts()
+    signed = known.with_signs(m + Trace(M)) - known.with_signs(Trace(M))
     assert (signed.is_positive, signed.is_integer) == (True, True)
 
 
 def test_signs_reach_the_entry_of_a_form_and_a_zeroth_power():
-    assert FACTS.with_signs(MatrixElement(x.T * P * x, 0, 0)).is_nonnegative
-    assert FACTS.sign(sp.MatPow(Z.T * Z, 0)) is Sign.DEFINITE
+    assert facts().with_signs(MatrixElement(x.T * P * x, 0, 0)).is_nonnegative
+    assert facts().sign(sp.MatPow(Z.T * Z, 0)) is Sign.DEFINITE
 
 
 def test_a_multiple_of_the_identity_is_inverted_as_a_matrix():
@@ -304,7 +326,8 @@ def test_traces_are_listed_outermost_first_with_the_entries_of_forms():
 
 
 def test_the_first_zero_of_a_certificate_may_be_used():
-    assert prove(Trace(A), Trace(B), given=[(A, B)])
+    claim = replace(HERE, lhs=Trace(A), rhs=Trace(B), given=((A, B),))
+    assert len(reduced(claim, most_rules=8)) == 1
     with pytest.raises(Rejected):
         by_traces(HERE.about(Trace(A), Trace(B)), [TraceEquation(Trace(A), Trace(B), (0,))])
 

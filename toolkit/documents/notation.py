@@ -77,6 +77,9 @@ class Textbook(Arranged, StrPrinter):  # type: ignore[misc]
     def _print_Exp1(self, node: Expression) -> str:
         return "exp(1)"
 
+    def _print_Lambda(self, node: Expression) -> str:
+        return f"({', '.join(map(str, node.variables))} ↦ {self._print(node.expr)})"
+
     def _print_Indexed(self, node: Expression) -> str:
         return f"{node.base.name.rstrip('_')}[{', '.join(map(self._print, node.indices))}]"
 

@@ -102,12 +102,16 @@ def _to_a_root(gap: Expression, symbol: Expression, point: Values) -> bool:
 
 @lru_cache(maxsize=64)
 def _roots(gap: Expression, symbol: Expression) -> list[Expression]:
-    """Those that SymPy finds quickly: of a quadratic, or with the symbol in one place."""
+    """Those that SymPy finds quickly: of a quadratic, of two exponentials, or of one use."""
     found = list[Expression]()
     for factor in sp.Mul.make_args(sp.numer(sp.factor(gap))):
         base = factor.base if factor.is_Pow and factor.exp.is_Integer else factor
         is_quadratic = base.is_polynomial(symbol) and 0 < sp.degree(base, symbol) <= 2
-        if (is_quadratic or base.count(symbol) == 1) and not base.is_nonzero:
+        masked = base.xreplace(dict.fromkeys(base.atoms(sp.exp), sp.Dummy()))
+        is_two_decays = (
+            len(sp.Add.make_args(base)) == 2 and base.has(symbol) and not masked.has(symbol)
+        )
+        if (is_quadratic or is_two_decays or base.count(symbol) == 1) and not base.is_nonzero:
             with suppress(NotImplementedError):
                 found += sp.solve(base, symbol, simplify=False, check=False)
     return found

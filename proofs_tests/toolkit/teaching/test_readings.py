@@ -8,10 +8,7 @@ from etaproof import InputError, check_steps
 @pytest.mark.parametrize(
     "text",
     [
-        "spd A; log det A^-1 = -log det A",
-        "spd A; log |A|^2 = 2 log |A|",
-        "spd A; log det(A)^2 = 2 log det(A)",
-        "spd A, B; log det A B = log det A + log det B",
+        "spd A; log |A|^2 = (log |A|)^2",
         "vector y; 𝟙 y = y",
         r"vector y; \mathbf{1} y = y",
         "let B be a q matrix; B = B",
@@ -27,6 +24,10 @@ def test_it_is_refused(text):
 @pytest.mark.parametrize(
     "text",
     [
+        "spd A; log det A^-1 = -log det A",
+        "spd A; log |A|^2 = 2 log |A|",
+        "spd A; log det(A)^2 = 2 log det(A)",
+        "spd A, B; log det A B = log det A + log det B",
         "spd A, B; log det(A B) = log det A + log det B",
         "spd A; log(det(A))^2 = log(det(A)) log(det(A))",
         "let G be a q × q matrix; spd G; G > 0",

@@ -154,7 +154,7 @@ class Names:
         sides = sp.Tuple(lhs, rhs)
         if sides.has(sp.MatrixSymbol):  # taking a matrix for a number would accept AB = BA
             names = {own.name for own in sides.atoms(sp.Symbol)} & self.guessed
-            for name in sorted(names - self.usage.numbers):
+            for name in sorted(names - self.usage.numbers - self.usage.indices):
                 if stem_of(name) not in _SDS:
                     raise InputError(not_declared(name))
         spd, symmetric, invertible = map(tuple, self.kinds.values())

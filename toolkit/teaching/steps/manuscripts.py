@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from markdown_it import MarkdownIt
+lazy from markdown_it import MarkdownIt
 
 from etaproof.derivations.errors import InputError
 from etaproof.teaching.notation.displays import Passage, passages

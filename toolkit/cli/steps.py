@@ -17,7 +17,7 @@ lazy from etaproof.documents.files import (
 )
 lazy from etaproof.documents.plain import table_csv
 lazy from etaproof.readers.files import read_limited
-lazy from etaproof.teaching.steps import marking
+lazy from etaproof.teaching.steps import class_table, marking
 lazy from etaproof.teaching.steps.checking import LARGEST_FILE, check_steps, problem_in
 
 
@@ -59,11 +59,15 @@ def steps(
             if is_one:
                 raise
             results[str(file)] = str(error)
+        except Exception as error:  # one file must not cost a class its marks
+            if is_one:
+                raise
+            results[str(file)] = f"a bug in etaproof stopped it: {error!r}"
     document = (
-        only.document(with_reading=with_reading) if is_one else marking.class_document(results)
+        only.document(with_reading=with_reading) if is_one else class_table.class_document(results)
     )
     contents = document.files(report) if report else {}
-    contents |= {csv: table_csv(marking.class_rows(results))} if csv else {}
+    contents |= {csv: table_csv(class_table.class_rows(results))} if csv else {}
     write_files(contents)
     if feedback:
         write_folder(feedback, _pages(results))
@@ -97,5 +101,5 @@ def _pages(results: dict[str, marking.Marking | str]) -> dict[str, str]:
         is_unique = counts[file.stem.lower()] == 1
         page = Path(f"{file.stem if is_unique else f'{file.parent.name}-{file.stem}-{k}'}.html")
         shown = result.replace(name, file.name) if isinstance(result, str) else result
-        pages[page.name] = str(marking.feedback(file.name, shown).files(page)[page])
+        pages[page.name] = str(class_table.feedback(file.name, shown).files(page)[page])
     return pages

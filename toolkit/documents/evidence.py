@@ -9,8 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
+lazy import numpy as np
 
 from etaproof.documents.blocks import Block, Code, Heading, Table
 from etaproof.documents.plain import printable

@@ -90,3 +90,26 @@ def test_a_definition_with_two_readings_is_not_carried_on():
 
 def test_a_command_that_calls_itself_is_refused():
     assert found("\\newcommand{\\x}{\\x\\x}\n\\[ \\x = 1 \\]") == ("undecided", [], [2])
+
+
+WRONG = "(a+b)^2 = a^2+b^2"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "verdict"),
+    [
+        ("a.tex", r"\def\be{\begin{equation}}\def\ee{\end{equation}} \be @ \ee", "refuted"),
+        ("a.tex", r"\newcommand{\eq}[1]{\[#1\]} \eq{@}", "undecided"),
+        ("a.tex", "\\newenvironment{my}{\\[}{\\]}\n\\begin{my} @ \\end{my}", "undecided"),
+        ("a.tex", r"\begin{empheq}{align} @ \end{empheq}", "undecided"),
+        ("a.tex", r"\iffalse x \else $$@$$ \fi", "refuted"),
+        ("a.tex", r"\url{a%20b} $$@$$", "refuted"),
+        ("a.tex", r"\input chapter2", "undecided"),
+        ("a.md", "```{math}\n@\n```", "refuted"),
+        ("a.md", "```{=latex}\n\\[@\\]\n```", "refuted"),
+        ("a.md", "> ```math\n> @\n> ```", "refuted"),
+        ("a.md", "```r\n$$@$$", "refuted"),
+    ],
+)
+def test_no_display_is_missed(name, text, verdict):
+    assert found("$$x + x = 2x$$\n\n" + text.replace("@", WRONG), name)[0] == verdict

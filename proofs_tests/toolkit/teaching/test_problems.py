@@ -43,6 +43,11 @@ ANSWER = "ω^2 z/(ω^2 + s^2)"
         ("mode", "η (1/s^2 + 1/ω^2) = z/s^2; η = (z - η) ω^2/s^2"),
         ("gain", "(Ω^-1 + R^-1)^-1 R^-1 z = Ω (Ω + R)^-1 z"),
         ("gain", "(Ω^-1 + R^-1)^-1 R^-1 z = Ω (Ω + R)^-1 z; Ω R z = Ω (R z)"),
+        ("mode", f"dl/dη = 0; η = {ANSWER}"),
+        ("gain", "(Ω^-1 + R^-1)^-1 R^-1 z = Ω (Ω + R)^-1 z = (Ω (R + Ω)^-1 z)"),
+        ("covariance-of-ebes", "Var(K z) = Ω - C = -C + Ω = I Ω - C + 0"),
+        ("informative-time", "t = 1/k; 1/k = k^-1"),
+        ("concentration", "C = 1 C = 2 exp(-exp(0.08)) ≈ 0.7"),
         ("spread-of-ebes", "Var(λ z) = λ^2 Var(z) = λ^2 (ω^2 + s^2)"),
         ("spread-of-ebes", "let v = ω^2 + s^2; Var(λ z) = λ^2 Var(z) = λ^2 v"),
     ],
@@ -74,9 +79,21 @@ def test_a_submission_may_repeat_the_problem():
     assert marked("mode", repeated + solution("mode").replace("\nη =", "\nη̂ =")).verdict == "proved"
 
 
+def test_every_clause_of_a_goal_holds():
+    problem = "scalars a, b, c\nlet y = a (b + 1)\nfind y, free of a, free of c\nat least 1 step"
+    assert not check_steps("y = a b + a", problem=problem).is_goal_reached
+
+
+def test_the_solution_may_have_a_name_of_its_own():
+    for name in ("η_MAP", "η_best", "EBE"):
+        assert marked("mode", solution("mode").replace("\nη =", f"\n{name} =")).verdict == "proved"
+
+
 def test_steps_must_point_the_way_of_an_inequality():
     problem = "a, b > 0\nshow a < a + 2b"
     assert check_steps("a < a + b < a + 2b", problem=problem).verdict == "proved"
+    assert not check_steps("a <= a + b <= a + 2b", problem=problem).is_goal_reached
+    assert check_steps("a + b > a > 0", problem="a, b > 0\nshow a + b > 0").verdict == "proved"
     assert not check_steps("a < a + 3b; a + 2b < a + 3b", problem=problem).is_goal_reached
 
 
@@ -84,6 +101,7 @@ def test_steps_must_point_the_way_of_an_inequality():
     ("problem", "message"),
     [
         ("a > 0", "has no goal"),
+        ("at least 3 steps, and show x + x = 2x", "line 1: the number of steps"),
         ("show (a + b)^2 = a^2 + b^2", "line 1: the goal is refuted"),
         ("a + a = 2a\nfind a", "line 1: a problem has no steps"),
         ("let v = a/b c\nfind v, free of a", "line 1: .*ambiguous"),

@@ -60,3 +60,13 @@ def test_a_report_shows_each_line_as_it_was_read(tmp_path):
     assert rows[:2] == [("1", "Ω", "d×d, spd"), ("2", "h = log(1/√(|Ω|))", "defined")]
     marking.write(tmp_path / "page.html")
     assert "<math" in (tmp_path / "page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["\\newcommand\\a" + " " * 10**6 + "x", "x = x\n" + "+ 0\n" * 10**5, "x = x\n" * 10**5],
+    ids=["spaces", "one line", "many lines"],
+)
+def test_a_huge_text_is_refused(text):
+    with pytest.raises(InputError):
+        check_steps(text)

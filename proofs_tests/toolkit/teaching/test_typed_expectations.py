@@ -58,7 +58,7 @@ def test_what_is_given_holds_at_both_values_of_a_variable():
         (QUADRATIC + "Var(x x') = S", "a number or a column"),
         (QUADRATIC + "E[x, x] = m", "takes one formula"),
         (QUADRATIC + "E[x +] = m", r"goes wrong at 'E\[x \+\]"),
-        (SCALAR + "Var(2w) = 2 Var(w)", "is declared to be random"),
+        (SCALAR + "Var(2w) = 2 Var(w)", "w is not declared to be random"),
         (SCALAR + "η ~ N(0, 1)", "has a meaning already"),
         (SCALAR + "z | y ~ N(η, 1)", "after the bar"),
         (SCALAR + "z ~ N(0, η^2)", "must not be random"),

@@ -36,7 +36,7 @@ def normal_name(name: str) -> str:
         letter, before, mark, rest, after = parts.groups()
         name = GREEK.get(letter, letter) + ACCENTS.get(before or after, mark or "") + rest
     name = re.sub("(?<=_)[A-Za-z]+", lambda part: GREEK.get(part[0], part[0]), name)
-    return re.sub(r"_(?=[0-9]+$)", "", name)
+    return re.sub(r"^([^_]*)_(?=[0-9]+$)", r"\1", name)
 
 
 def stem_of(name: str) -> str:

@@ -10,6 +10,7 @@ from etaproof.derivations.errors import InputError
 from etaproof.readers.code.symbol_names import NAME, normal_name, stem_of
 from etaproof.teaching.notation.names import Function, Names
 from etaproof.teaching.notation.readings import Doubt
+from etaproof.teaching.notation.words import SDS
 
 _WORDS = {
     "spd": r"positive[- ]definite|spd",
@@ -40,7 +41,7 @@ _FUNCTIONS = re.compile(
     r"|(?i:let )?(.+?)(?: is| are| be|:)(?: an?)?(?: unknown| smooth| differentiable)* functions?"
 )
 _SAY_POSITIVE = "declare with the word 'positive', or put a space between factors"
-_SQUARED_SD = re.compile(r"([ωσsτ].*?)(?:\^2|²)")
+_SQUARED_SD = re.compile(rf"([{''.join(SDS)}].*?)(?:\^2|²)")
 _UNCLEAR = "this declaration is not understood; write one kind a line, such as 'spd A, B'"
 
 

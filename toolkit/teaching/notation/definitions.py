@@ -10,12 +10,14 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.conditions import Definiteness
 from etaproof.readers.code.symbol_names import NAME, normal_name, stem_of
+from etaproof.teaching.notation.formulas import Side
 from etaproof.teaching.notation.moments import MOMENTS
 from etaproof.teaching.notation.names import Function, Names
 from etaproof.teaching.notation.operations import alike, as_scalar, number
 from etaproof.teaching.notation.readings import Doubt
 from etaproof.teaching.notation.syntax import Factor, Formula, only_factor, whole_number
 from etaproof.teaching.notation.usage import name_of
+from etaproof.teaching.notation.words import SDS
 
 _LOG_NAMES = re.compile(r"(?i)[lℓq]|ll|ofv|obj|n?log_?(?:l|p|lik|post)[a-z]*")
 
@@ -70,7 +72,7 @@ def head_of(formula: Formula) -> Head | None:
     first, *rest = factors
     name = first.word if first.kind == "density" else name_of(first)
     if first.marks:
-        (mark, *others), is_sd = first.marks, stem_of(name) in [*"ωσsτ"]
+        (mark, *others), is_sd = first.marks, stem_of(name) in SDS
         is_squared = mark.parts and whole_number(mark.parts[0]) == 2
         return (
             Head(name, (), logarithm, True) if is_squared and is_sd and not rest + others else None
@@ -88,7 +90,7 @@ def _parameters(bracket: Factor) -> tuple[str, ...]:
     )
 
 
-def is_new(head: Head, formula: Formula, names: Names, *, may_be_declared: bool) -> bool:
+def is_new(head: Head, formula: Formula, names: Names, may_be_declared: bool) -> bool:
     """Whether `head = formula` can only be a definition."""
     name = head.name
     used = names.named_in(formula)
@@ -103,8 +105,9 @@ def is_new(head: Head, formula: Formula, names: Names, *, may_be_declared: bool)
     return not used & set(pieces) and not names.reading.takes_other(doubt)
 
 
-def define(head: Head, value: Expression, names: Names) -> list[Claim]:
-    """Gives what its declaration, if it had one, then assumes of the formula."""
+def define(head: Head, side: Side, names: Names) -> None:
+    """What was declared of the name, if anything, is then assumed of the formula."""
+    value, names.spelt[head.name] = side.value, side.names
     if head.logarithm is not None:
         value = sp.exp(as_scalar(value, "take exp of") / head.logarithm)
     if head.is_squared:
@@ -119,7 +122,8 @@ def define(head: Head, value: Expression, names: Names) -> list[Claim]:
         names.functions[head.name] = Function(parameters, value)
     else:
         names.meanings[head.name] = value
-    return [] if old is None else _assumed(old, value, names)
+    for claim in [] if old is None or names.is_bound else _assumed(old, value, names):
+        names.assume(claim)
 
 
 def _assumed(old: Expression, value: Expression, names: Names) -> list[Claim]:

@@ -124,7 +124,7 @@ def differentiated(
             is_row = isinstance(own, sp.Transpose)
             variable = own.arg if is_row else own
             is_jacobian = value.is_Matrix and value.shape != (1, 1) and variable.is_Matrix
-            value = _by(value, variable)
+            value = derivative_by(value, variable)
             if is_jacobian and not (is_row or is_hessian):
                 rows = "a row for each entry of the"
                 doubt = Doubt(factor.text, f"{rows} variable", f"{rows} function", _LAYOUT)
@@ -138,9 +138,9 @@ def differentiated(
 _LAYOUT = "transpose the variable, as in ∂f/∂x', for a row for each entry of the function"
 
 
-def _by(value: Expression, variable: Expression) -> Expression:
+def derivative_by(value: Expression, variable: Expression) -> Expression:
     if variable.is_Pow:  # by σ²
-        return times(1 / (2 * variable.base), _by(value, variable.base))
+        return times(1 / (2 * variable.base), derivative_by(value, variable.base))
     if value.is_Matrix and value.shape == (1, 1):
         value = as_scalar(value, "")
     if value.is_Matrix or variable.is_Matrix:

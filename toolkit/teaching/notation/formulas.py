@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression
@@ -53,19 +54,25 @@ def side_of(formula: Formula, names: Names, *, is_rounded: bool = False) -> Side
     """With `is_rounded`, a whole number that stands alone may have been rounded too."""
     builder = _Builder(names)
     value = builder.formula(formula)
-    numbers = [own for term in terms_in(formula) for own in term if own.kind == "number"]
-    rounded = {
-        own.word
-        for own in numbers
-        if "." in own.word or "%" in own.text or (is_rounded and value.is_Rational)
-        if "." in own.word or len(numbers) == 1
-    }
-    blurred = _Builder(names, rounded).formula(formula) if rounded else None
+    typed = _with_exponent(formula) if is_rounded else formula
+    numbers = [own for term in terms_in(typed) for own in term if own.kind == "number"]
+    rounded = {own.word for own in numbers if re.search("[.eE%]", own.word + own.text[-1:])}
+    rounded -= {own.word for own in numbers if own.text.endswith("%") and own.word == "100"}
+    blurred = _Builder(names, rounded).formula(typed) if rounded else None
     free = {own.name for own in value.free_symbols if isinstance(own, sp.Symbol)}
     for index in sorted(builder.indices & free):
         raise InputError(f"{index} stands both inside a sum and outside it; add brackets")
     text = " ".join(shown(*term) for term in formula)
     return Side(value, text, frozenset(builder.named), blurred, tuple(builder.parts))
+
+
+def _with_exponent(formula: Formula) -> Formula:
+    """A whole number that stands alone, or before a power of ten, as 3e0."""
+    (term, *others), text = formula, shown(*formula[0])
+    if others or not re.fullmatch(r"[-−]? ?[0-9]+( ?[×*·] ?10\W.*)?", text):
+        return formula
+    k = int(term[0].kind == "sign")
+    return ((*term[:k], replace(term[k], word=f"{term[k].word}e0"), *term[k + 1 :]),)
 
 
 class _Builder:
@@ -162,6 +169,9 @@ class _Builder:
             return self._marked(unit, rest[0].marks), rest[1:]
         if first.kind == "number" and rest and rest[0].kind == "number":
             raise InputError("two numbers stand side by side; put * between them")
+        is_fraction = bool(rest) and re.fullmatch(r"\\frac\{[0-9]+\}\{[0-9]+\}", rest[0].text)
+        if first.kind == "number" and is_fraction and not first.marks:
+            raise InputError(f"{shown(first, rest[0])} is ambiguous; put + or * between them")
         if first.kind == "name":
             return self._named(first), rest
         return self._marked(self._atom(first), first.marks), rest
@@ -195,10 +205,12 @@ class _Builder:
 
     def _named(self, factor: Factor) -> Expression:
         name, marks, names = name_of(factor), factor.marks, self.names
-        if name == "e" and marks and marks[0].parts and whole_number(marks[0].parts[0]) is None:
+        power = marks[0].parts[0] if name == "e" and marks and marks[0].parts else None
+        is_euler = names.usage.has_exponential and names.is_free("e")
+        if power and (whole_number(power) is None or is_euler):
             doubt = Doubt("e^…", "the exponential", "a power of your e", "write exp(…)")
             if names.is_free("e") or "e" in names.guessed or not self.takes_other(doubt):
-                exponent = do.as_scalar(self.formula(marks[0].parts[0]), "raise to")
+                exponent = do.as_scalar(self.formula(power), "raise to")
                 return self._marked(sp.exp(exponent), marks[1:])
         if name in names.functions:
             if not (function := names.functions[name]):
@@ -224,7 +236,11 @@ class _Builder:
         name, names = name_of(factor), self.names
         if name in MOMENTS and names.is_free(name) and bracket.kind in BRACKETS:
             lists = (list(map(self.formula, own)) for own in (bracket.parts, bracket.given))
-            return self._marked(moment(MOMENTS[name], *lists), factor.marks)
+            operands, given = lists
+            for own in (own for own in operands if names.normal and own.is_Symbol):
+                if own.name in names.guessed:
+                    raise InputError(f"{own} is not declared to be random, or to be a 'scalar'")
+            return self._marked(moment(MOMENTS[name], operands, given), factor.marks)
         primes = sum(mark.kind == "transpose" for mark in factor.marks)
         is_matrix = name in names.meanings and names.meanings[name].is_Matrix
         is_power = len(factor.marks) > primes and name not in {
@@ -340,8 +356,11 @@ class _Builder:
             for end in (low or "1", high or "n")
         )
         term = self.term(operand)
-        if any(own.name.endswith(f"_{name}") for own in term.atoms(sp.MatrixSymbol)):
-            raise InputError("sums of vectors and matrices are not read")
+        hidden = [*term.atoms(sp.MatrixSymbol, AppliedUndef), *term.atoms(sp.Symbol) - {index}]
+        labels = {own.base.label for own in term.atoms(sp.Indexed)}
+        for own in (own.name for own in hidden if own not in labels):
+            if re.search(rf"{name}(?:[_⁽⁾]|.?$)", own[len(stem_of(own)) :]) or own[1:] == name:
+                raise InputError(f"{own} cannot be summed; only numbers such as y_{name} can")
         kind = sp.Sum if sign == "∑" else sp.Product
         return kind(do.as_scalar(term, "sum"), (index, first, last))
 

@@ -1,33 +1,22 @@
 """LaTeX as plain notation. A command that is not known stays, so that the grammar refuses it."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from etaproof.derivations.errors import InputError
 from etaproof.readers.code.symbol_names import ACCENTS, GREEK, NAME, plain_letters
-from etaproof.teaching.notation.words import is_remark
+from etaproof.teaching.notation.macros import COMMAND, JOIN, argument
+from etaproof.teaching.notation.words import has_prose
 
-JOIN = "\u2062"
-"""Parts two names without the space that would loosen them."""
 REMARK = "⁇"
 """Where words were."""
-_MOST_EXPANSIONS, _LONGEST = 200, 20_000
-_COMMAND = re.compile(r"\\([A-Za-z]+|.)", re.DOTALL)
-_DEFINITION = re.compile(
-    r"\\(?:(?:re)?newcommand|providecommand|(DeclareMathOperator)|def)\*?\s*\{?\\([A-Za-z]+)\}?\s*"
-    r"(?:\[([0-9])\]|((?:#[0-9])+))?\s*(?=\{)"
-)
 _FUNCTIONS = "exp log ln det sin cos tr Var Cov var cov"
 _WITHOUT_EFFECT = "nonumber notag displaystyle textstyle limits nolimits allowbreak qedhere !"
 _SIZES = "left right middle big Big bigg Bigg"
 _WORDS = {
     **GREEK,
     **{f"var{name}": GREEK[name] for name in ("epsilon", "phi", "theta", "rho", "Omega", "Sigma")},
-    **{
-        name: f"{JOIN}{name}{JOIN}"
-        for name in ["exp", "log", "ln", "det", "sin", "cos", "tr", "Var", "Cov", "var", "cov"]
-    },
+    **{name: f"{JOIN}{name}{JOIN}" for name in _FUNCTIONS.split()},
     **dict.fromkeys((size + side for size in _SIZES.split() for side in ("", *"lrm")), ""),
     **dict.fromkeys(_WITHOUT_EFFECT.split(), ""),
     **dict.fromkeys(",;: \n", " "),
@@ -60,94 +49,47 @@ _WORDS = {
     "prod": "∏",
     "infty": "∞",
     "ell": "ℓ",
+    "forall": "∀",
+    "ldots": "…",
+    "dots": "…",
+    "cdots": "…",
     "{": "(",
     "}": ")",
     "E": f"{JOIN}E",
     "_": "_",
 }
-_UPRIGHT = "mathrm mathsf mathit mathtt mathnormal operatorname mbox text textrm textit textnormal"
+_UPRIGHT = "mathrm mathsf mathit mathtt mathnormal operatorname"
+_TEXT = "mbox text textrm textit textnormal"
 _BOLD = ("mathbf", "bm", "boldsymbol", "pmb", "vec", "textbf")
 _ACCENTS = {**ACCENTS, **{f"wide{name}": ACCENTS[name] for name in ("hat", "tilde")}}
 _ACCENTS["overline"] = ACCENTS["bar"]
 
 
-@dataclass(frozen=True)
-class Macro:
-    count: int
-    body: str
-
-
-def macros_in(text: str) -> tuple[dict[str, Macro], str]:
-    """Those that the text defines, and the text with only their line ends left."""
-    macros, kept, place = dict[str, Macro](), list[str](), 0
-    while found := _DEFINITION.search(text, place):
-        body, end = argument(text, found.end())
-        macro = Macro(
-            int(found[3] or len(found[4] or "") // 2),
-            rf"\operatorname{{{body}}}" if found[1] else body,
-        )
-        # One with two meanings is left to be refused where it is used.
-        is_clear = macros.get(found[2], macro) == macro
-        macros[found[2]] = macro if is_clear else Macro(0, r"\renewcommand ")
-        kept += text[place : found.start()], "\n" * text.count("\n", found.start(), end)
-        place = end
-    return macros, "".join([*kept, text[place:]])
-
-
-def argument(text: str, start: int) -> tuple[str, int]:
-    """What is in the braces that come next, or else the next token; and where that ends."""
-    start += len(re.compile(r"\s*").match(text, start)[0])  # type: ignore[index]
-    if text[start : start + 1] != "{":
-        token = _COMMAND.match(text, start)
-        end = token.end() if token else start + 1
-        return text[start:end], end
-    depth = 0
-    for brace in re.compile(r"\\.|[{}]").finditer(text, start, start + _LONGEST):
-        depth += (brace[0] == "{") - (brace[0] == "}")
-        if not depth:
-            return text[start + 1 : brace.start()], brace.end()
-    raise InputError("a { is not closed")
-
-
-def expanded(text: str, macros: Mapping[str, Macro]) -> str:
-    for _ in range(_MOST_EXPANSIONS):
-        if not (call := next((c for c in _COMMAND.finditer(text) if c[1] in macros), None)):
-            return text
-        body, end = macros[call[1]].body, call.end()
-        for k in range(macros[call[1]].count):
-            value, end = argument(text, end)
-            body = body.replace(f"#{k + 1}", _closed(value))
-        text = f"{text[: call.start()]}{JOIN}{_closed(body)}{text[end:]}"
-        if len(text) > _LONGEST:
-            break
-    raise InputError("its commands expand without end")
-
-
-def _closed(text: str) -> str:
-    """So that a command at its end does not run into the letters after it."""
-    return text + JOIN * bool(re.search(r"\\[A-Za-z]+$", text))
-
-
 def plain_notation(text: str, *, is_latex: bool = False) -> str:
     """In true LaTeX a subscript without braces is one character, and ~ is a space."""
     text = plain_letters(text).replace("∙", "*").replace("∗", "*").replace("∣", "|")
+    text = text.replace("\u2061", JOIN).replace("\u200b", "")
     text = re.sub(r"\\(left|right)\s*\.", "", text.replace("∼", r"\sim ").replace("𝟏", "𝟙"))
     if is_latex:
         text = re.sub(r"(?<!\\)_([A-Za-z0-9])(?=[A-Za-z0-9])", r"_{\1}", text.replace("~", " "))
-    text = _without_commands(text).replace("½", "(1/2)").replace("{}", "")
+    text = _without_commands(text).replace("½", r"\frac{1}{2}").replace("{}", "")
     for pattern, plain in _RESPELT:
         text = re.sub(pattern, plain, text)
     return text.strip(f" \t{JOIN}")
 
 
 def _subscript(found: re.Match[str]) -> str:
-    return f"_{re.sub(f'[ ,◆{JOIN}]', '', found[1])}{JOIN}"
+    parted = re.sub("(?<=[0-9]) *, *(?=[0-9])", "_", found[1])
+    return f"_{re.sub(f'[ ,◆{JOIN}]', '', parted)}{JOIN}"
 
 
 _LETTER = r"[^\W\d_²][\u0302-\u0304]?"
 _SUBSCRIPT = rf"_(?:\{{[^{{}}]*\}}|[A-Za-z0-9]+|{_LETTER})"
 _RESPELT: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"[$&]", " "),
+    (r"(?<=[0-9]) x (?=[0-9])", " × "),
+    (r"\b(EXP|LOG|SQRT)(?=\()", lambda own: own[0].lower()),
+    (r"(?<=_\{[a-z]) *[·.•] *(?=\})", ""),
     (r"(?<=t)_(?:\{ *1/2 *\}|\(1/2\))", f"_half{JOIN}"),
     (rf"(?<=[_^])[ {JOIN}]+|{JOIN}+(?=[_^\u0302-\u0304])|(?<=_)◆", ""),
     (rf"(?<![_^}}])(?<!frac)(?<!sqrt)\{{{JOIN}*(◆?{_LETTER}){JOIN}*\}}", rf"{JOIN}\1"),
@@ -167,7 +109,7 @@ _RESPELT: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
 
 def _without_commands(text: str) -> str:
     done, place = list[str](), 0
-    while call := _COMMAND.search(text, place):
+    while call := COMMAND.search(text, place):
         done.append(text[place : call.start()])
         name, place = call[1], call.end()
         if name in _WORDS:
@@ -186,15 +128,24 @@ def _without_commands(text: str) -> str:
                 arguments.append(_without_commands(value))
                 place = end
             done.append(rule(*arguments))
+            if name.endswith("brace") and text[place : place + 1] in ("_", "^"):
+                place = argument(text, place + 1)[1]
     return "".join([*done, text[place:]])
 
 
 def _upright(inner: str) -> str:
-    """A name, a keyword of the notation, or a remark."""
     word = inner.strip(f" {JOIN}")
-    if re.fullmatch(r"\(?(?:[ivx]+|[a-z]|[0-9]+)\)", word) or is_remark(word, is_text=True):
-        return REMARK
     return f"{JOIN}{word}{JOIN}" if re.fullmatch(r"[\w⊤]+", inner) else f" {inner} "
+
+
+def _text(inner: str) -> str:
+    """A name, a keyword of the notation, or a remark. One that gives a reason ends the row."""
+    words = inner.strip(f" {JOIN}")
+    if re.fullmatch(r"\(?(?:[ivx]+|[a-z]|[0-9]+)\)", words) or has_prose(words):
+        return REMARK * (1 + bool(re.match(r"\(?(?:since|because|by|using|as)\b", words)))
+    if re.match(r"(?:if|for|provided)\b", words):
+        raise InputError(f"'{words}' begins a condition; state it beforehand, with 'given'")
+    return _upright(inner)
 
 
 def _bold(inner: str) -> str:
@@ -229,12 +180,24 @@ def _over(why: str, sign: str) -> str:
 _WITH_ARGUMENTS: dict[str, tuple[int, Callable[..., str]]] = {
     **dict.fromkeys(("frac", "dfrac", "tfrac", "cfrac"), (2, r"\frac{{{}}}{{{}}}".format)),
     **dict.fromkeys(_UPRIGHT.split(), (1, _upright)),
+    **dict.fromkeys(_TEXT.split(), (1, _text)),
     **dict.fromkeys(_BOLD, (1, _bold)),
     **{name: (1, _accented(mark)) for name, mark in _ACCENTS.items()},
     **dict.fromkeys(
-        ["label", "tag", "hspace", "vspace", "phantom", "hphantom", "vphantom"], (1, lambda _: " ")
+        [
+            "intertext",
+            "shortintertext",
+            "label",
+            "tag",
+            "hspace",
+            "vspace",
+            "phantom",
+            "hphantom",
+            "vphantom",
+        ],
+        (1, lambda _: " "),
     ),
-    **dict.fromkeys(("boxed", "ensuremath"), (1, lambda inner: inner)),
+    **dict.fromkeys(("boxed", "ensuremath", "underbrace", "overbrace"), (1, lambda inner: inner)),
     "overset": (2, _over),
     "stackrel": (2, _over),
     "sqrt": (1, lambda inner: f"{JOIN}sqrt{{{inner}}}"),

@@ -19,10 +19,9 @@ from etaproof.teaching.notation.operations import IDENTITY, alike
 from etaproof.teaching.notation.readings import Doubt, Reading
 from etaproof.teaching.notation.syntax import Formula
 from etaproof.teaching.notation.usage import Usage, names_in
-from etaproof.teaching.notation.words import is_word
+from etaproof.teaching.notation.words import SDS, is_word
 
 _SIGNS = {"positive", "nonnegative", "negative"}
-_SDS = ("σ", "ω", "τ")  # numbers even beside matrices
 _EULER = Doubt("e", "a variable", "Euler's number", "write exp(1), or add the line 'scalar e'")
 
 
@@ -57,6 +56,10 @@ class Names:
         self.normal: list[Declaration] = []
         self.defined: list[str] = []
         """Those that were given a formula with no word such as `let`."""
+        self.spelt: dict[str, frozenset[str]] = {}
+        """The names in each definition."""
+        self.is_bound = False
+        """By a problem, so that nothing more can be assumed."""
         self.used: set[str] = set()
         self.guessed: set[str] = set()
         """Undeclared, and taken for numbers."""
@@ -66,7 +69,7 @@ class Names:
         other = copy.copy(self)
         vars(other).update({name: copy.copy(value) for name, value in vars(self).items()})
         other.kinds = {kind: list(listed) for kind, listed in self.kinds.items()}
-        other.usage, other.reading = copy.deepcopy(self.usage), reading
+        other.usage, other.reading, other.defined = copy.deepcopy(self.usage), reading, []
         return other
 
     def snapshot(self) -> Snapshot:
@@ -77,9 +80,9 @@ class Names:
 
     def has_a_usual_meaning(self, name: str) -> bool:
         """As a size has, and the mean ȳ of a series."""
-        is_mean = name.endswith(ACCENTS["bar"]) and self._has_entries(name[:-1])
+        is_mean = ACCENTS["bar"] in name and self._entries(name.replace(ACCENTS["bar"], ""))
         is_size = name in self.usage.counts or size_named(name) in self._sizes()
-        return is_mean or is_size or stem_of(name) in ("I", "𝟙")
+        return bool(is_mean) or is_size or stem_of(name) in ("I", "𝟙")
 
     def declare(self, name: str, kinds: set[str], shape: Sequence[str] = ()) -> None:
         sizes = list(map(size_named, shape))
@@ -96,6 +99,16 @@ class Names:
                 raise InputError(f"{name} is not square, so it cannot be {kind}")
             self.kinds[kind].append(symbol)
         self.meanings[name] = symbol
+
+    def assume(self, claim: Claim) -> None:
+        if claim.relation == "=":
+            self.given.append((claim.lhs, claim.rhs))
+        else:
+            self.ordered.append(claim.as_inequality)
+
+    def formula_of(self, defined: str) -> Expression:
+        function = self.functions.get(defined)
+        return function.body if function else self.meanings[defined]
 
     def is_symbol(self, name: str) -> bool:
         """Whether it stands for itself, and not for a formula."""
@@ -120,7 +133,9 @@ class Names:
                     ways[end] = [*ways[start], piece]
         if len(name) not in ways and re.fullmatch("[a-z]{2,3}", name) and not is_word(name):
             doubt = Doubt(name, "one name", " ".join(name), "add spaces", is_even=False)
-            return list(name) if self.reading.takes_other(doubt) else [name]
+            # In C(t) = exp(−kt), and in E[ax] with a random x, the last letter is itself.
+            varies = name[-1] in {*self.usage.varied, *(str(own.variable) for own in self.normal)}
+            return list(name) if varies or self.reading.takes_other(doubt) else [name]
         return ways.get(len(name), [name])
 
     def named_in(self, formula: Formula) -> set[str]:
@@ -133,13 +148,14 @@ class Names:
         if (value := self._constant(name)) is not None:
             return value
         plain = re.sub("[\u0302-\u0304]|⁽.*|_star", "", name)
-        if name == plain + ACCENTS["bar"] and (mean := self._mean_of(plain)) is not None:
+        if ACCENTS["bar"] in name and (mean := self._mean_of(plain)) is not None:
             self.defined.append(name)
             return self.meanings.setdefault(name, mean)
         if isinstance(like := self.meanings.get(plain), sp.MatrixExpr):
             return self.meanings.setdefault(name, sp.MatrixSymbol(name, *like.shape))
         if name in self.usage.counts or size_named(name) in self._sizes():
             return self.meanings.setdefault(name, size_named(name))
+        self._require_no_sibling(name)
         if is_word(name):
             raise InputError(
                 f"{name} looks like a word; put remarks after #, or add the line 'scalar {name}'"
@@ -155,7 +171,7 @@ class Names:
         if sides.has(sp.MatrixSymbol):  # taking a matrix for a number would accept AB = BA
             names = {own.name for own in sides.atoms(sp.Symbol)} & self.guessed
             for name in sorted(names - self.usage.numbers - self.usage.indices):
-                if stem_of(name) not in _SDS:
+                if stem_of(name) not in SDS:
                     raise InputError(not_declared(name))
         spd, symmetric, invertible = map(tuple, self.kinds.values())
         given, ordered, normal = tuple(self.given), tuple(self.ordered), tuple(self.normal)
@@ -165,6 +181,17 @@ class Names:
         except OutOfScope as error:
             raise InputError(f"{error}; add a line such as 'x ~ N(0, 1)'") from None
         return with_sizes_as_numbers(claim)
+
+    def _require_no_sibling(self, name: str) -> None:
+        """With y_ij defined or random, y_ik is meant to be so too, and not to be a constant."""
+        random = [str(own.variable) for own in self.normal]
+        for other in [*self.spelt, *random]:
+            ending = "_[i-l]{1,3}$" + "|[0-9]+$" * (other in random)
+            (stem, count), own = re.subn(ending, "", name), re.subn(ending, "", other)
+            if count and own == (stem, count):
+                raise InputError(f"{name} needs a line of its own, as {other} has")
+        if name in MOMENTS and random:
+            raise InputError(f"{name} needs brackets, as in {name}[x]")
 
     def _sizes(self) -> set[Expression]:
         return set(sizes_in(*(own for own in self.meanings.values() if own.is_Matrix)))
@@ -212,19 +239,22 @@ class Names:
             rest = "".join(k for k in subscript if k not in own)
             return stem + f"_{rest}" * bool(rest), [sp.Symbol(k, integer=True) for k in own]
         end = re.fullmatch(r"(.+?)(?:([0-9]+)|_(.))", name)
-        if end and self._has_entries(end[1]) and (end[2] or end[3] in self.usage.counts):
+        if end and self._entries(end[1]) and (end[2] or end[3] in self.usage.counts):
             return end[1], [size_named(end[2] or end[3])]
         return "", []
 
-    def _has_entries(self, stem: str) -> bool:
-        return any(f"{stem}_{index}" in self.usage.letters for index in self.usage.indices)
+    def _entries(self, stem: str) -> dict[str, str]:
+        """By index: y_j for y, and y_ij for y_i."""
+        named = {k: f"{stem}{'_' * ('_' not in stem)}{k}" for k in sorted(self.usage.indices)}
+        return {k: name for k, name in named.items() if name in self.usage.letters}
 
     def _mean_of(self, stem: str) -> Expression | None:
-        indices = [k for k in sorted(self.usage.indices) if f"{stem}_{k}" in self.usage.letters]
-        if not indices or len(self.usage.counts) != 1:
-            return None
-        count, index = self.meaning(min(self.usage.counts)), self.meaning(indices[0])
-        return sp.Sum(self.meaning(f"{stem}_{index}"), (index, 1, count)) / count
+        for index, name in self._entries(stem).items():
+            if len(self.usage.counts) != 1:
+                raise InputError(f"the sums have different ends, so define the mean of {name}")
+            count = self.meaning(min(self.usage.counts))
+            return sp.Sum(self.meaning(name), (self.meaning(index), 1, count)) / count
+        return None
 
 
 def undecorated(name: str) -> str:

@@ -8,9 +8,16 @@ from dataclasses import dataclass, field
 from etaproof.derivations.errors import InputError
 from etaproof.readers.code.symbol_names import NAME, normal_name, stem_of
 from etaproof.teaching.notation.operations import TRACES
-from etaproof.teaching.notation.syntax import Factor, Term, only_factor, parsed, terms_in
+from etaproof.teaching.notation.syntax import (
+    Factor,
+    Term,
+    only_factor,
+    parsed,
+    terms_in,
+    whole_number,
+)
+from etaproof.teaching.notation.words import KEYWORD
 
-_KEYWORD = re.compile(r"(?i)^(?:let|define|where|with|write|put|given|assume|suppose|set|solve):? ")
 _OF_NUMBERS = ("exp", "log", "ln", "sqrt", "√", "sin", "cos")
 
 
@@ -22,6 +29,9 @@ class Usage:
     """Somewhere without a bracket after them."""
     called: set[str] = field(default_factory=set)
     """Somewhere before a bracket that no factor would have, as in f(x)."""
+    varied: set[str] = field(default_factory=set)
+    """The arguments of functions, and what derivatives are taken by."""
+    has_exponential: bool = False
     numbers: set[str] = field(default_factory=set)
     """Somewhere where no matrix can stand."""
     matrices: set[str] = field(default_factory=set)
@@ -34,8 +44,9 @@ class Usage:
     def add(self, lines: Iterable[str]) -> None:
         for line in lines:
             self.declares_matrices |= bool(re.search(r"(?i)\b(?:spd|matri[xc]|vector)", line))
+            keyword = KEYWORD.match(line)
             with suppress(InputError):
-                text = re.sub(":=|≡|~ *N", "=", _KEYWORD.sub("", line))
+                text = re.sub(":=|≡|~ *N", "=", line[keyword.end() :] if keyword else line)
                 for side in parsed(text).sides:
                     for term in terms_in(side):
                         self._add_term(term)
@@ -68,6 +79,11 @@ class Usage:
             self.bare.add(name)
         elif is_argument_list(after):
             self.called.add(name)
+            self.varied |= names_in([after])
+        exponents = (mark.parts[0] for mark in factor.marks[:1] if mark.parts)
+        self.has_exponential |= name == "e" and any(whole_number(own) is None for own in exponents)
+        if re.fullmatch("d[^eo]", name) or (name in ("d", "∂") and after and after.kind == "name"):
+            self.varied.add(name[1:] or name_of(after or factor))
 
     def _add_range(self, factor: Factor, term: Term) -> None:
         _, index, _, high = factor.word.split(";")

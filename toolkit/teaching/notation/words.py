@@ -4,14 +4,21 @@ import re
 
 from etaproof.readers.code.symbol_names import normal_name, stem_of
 
+KEYWORD = re.compile(
+    r"(?i)(?:(?P<let>let|define|where|write|put|with|take)|(?P<given>given|assume|suppose)"
+    r"|(?P<solve>set(?:ting)?|solve|solving)(?: for \S+)?):? +"
+)
+"""What may lead an equation."""
+SDS = ("σ", "ω", "τ", "s")
+"""The letters whose squares are variances."""
 _SHORT = "so by and the is if we use now let for wrt qed of to it in on as at are get set its our"
-_PROSE = {*_SHORT.split(), "that", "what", "add", "but", "see", "eq"}
+_PROSE = {*_SHORT.split(), "that", "what", "add", "but", "see", "eq", "all", "not", "did"}
 _UNKNOWN_FUNCTIONS = "tan|cot|sec|erf|var|cov|max|min|lim|int|const|(?:ln|tr)[a-z]"
 _FUNCTIONS = ("sqrt", "trace", "prod", "const")
-_KEYWORDS = re.compile(
+_DECLARING = re.compile(
     r"(?i)(?:let|assum|suppos|given|where|with|define|if|and|up to|const|exactly|spd|symmetric"
     r"|invertible|non-?singular|matri[xc]|vector|column|(?:non-?)?negative|positive|scalar|real"
-    r"|number|function|for)(?:e|es|s|ing|ants?)?\b"
+    r"|number|function|for(?! (?:all|each|every|any)\b))(?:e|es|s|ing|ants?)?\b"
 )
 
 
@@ -25,16 +32,24 @@ def _is_prose(word: str) -> bool:
     return word.lower() in _PROSE or (is_long and word.isalpha() and word not in _FUNCTIONS)
 
 
-def is_remark(text: str, *, is_text: bool = False) -> bool:
-    """Whether it is a sentence that declares nothing. With `is_text`, it was marked as words."""
+def has_prose(text: str) -> bool:
+    """Of what was marked as words: whether it is more than a name, and declares nothing."""
     words = re.findall(r"[^\W\d]\w*", text)
-    if not words or _KEYWORDS.match(text.lstrip("([ ")):
+    is_name = text.isalpha() and text.lower() not in ("since", "because")
+    return any(map(_is_prose, words)) and not (is_name or _DECLARING.match(text.lstrip("([ ")))
+
+
+def is_remark(text: str) -> bool:
+    """Whether it is a sentence that declares nothing."""
+    text = text.lstrip("([* ")
+    first, *later = re.findall(r"[^\W\d]\w*", text) or [""]
+    if not first or not text.startswith(first) or _DECLARING.match(text):
         return False
-    if is_text:
-        return len(words) > 1 or (_is_prose(words[0]) and not text.isalpha())
-    is_title = len(stem_of(normal_name(words[0]))) > 1 and words[0].istitle()
-    opens = _is_prose(words[0]) or (is_title and sum(map(_is_prose, words[1:4])) > 1)
-    if not (opens and text.lstrip("([* ").startswith(words[0])):
+    is_title = first == "I" or (first.istitle() and len(stem_of(normal_name(first))) > 1)
+    if len(first) <= 2 and not re.match(r"\w+[.,]? +(?:[A-Za-z]{2}|\(?[0-9]+\)?\W*$)", text):
+        return False  # as in "at + b"
+    is_led = is_title and sum(map(_is_prose, later[:4])) > 1 and "identity" not in later
+    if not (_is_prose(first) or is_led):
         return False
-    is_sentence = any(word.lower() in _PROSE for word in words) or text.endswith(":")
-    return is_sentence or (words[0].istitle() and not re.search(r"[-+*/^(]", text.strip("*()")))
+    is_sentence = any(word.lower() in _PROSE for word in (first, *later)) or text.endswith(":")
+    return is_sentence or (is_title and not re.search(r"[-+*/^(]", text.strip("*()")))

@@ -11,6 +11,7 @@ from etaproof.derivations.operators import Moment
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.verdicts import Proof
 from etaproof.teaching.notation.formulas import Side
+from etaproof.teaching.notation.lines import Typed
 from etaproof.teaching.notation.names import Names
 from etaproof.teaching.notation.operations import added, chained
 from etaproof.teaching.notation.readings import Doubt
@@ -31,9 +32,11 @@ class Assertion:
     variable: Expression | None = None
     """If there is one, only the dependence on it is claimed."""
     constant: Constant = "term"
-    role: Literal["step", "start", "answer"] = "step"
+    role: Literal["step", "start", "answer", "guess"] = "step"
     """A start is announced as an equation to solve. An answer is a definition such as that of η̂,
-    which claims something only while an equation is being solved for η."""
+    which claims something only while an equation is being solved for η. A guess may be one."""
+    objectives: tuple[Expression, ...] = ()
+    """It is said to set the derivative of one of them to zero."""
     has_own_left: bool = False
     is_after_gap: bool = False
     is_equivalent: bool = False
@@ -97,6 +100,18 @@ class Checked:
     @property
     def line(self) -> int:
         return self.assertion.line
+
+
+def step_of(line: Typed, left: Side, relation: str, right: Side, names: Names) -> Assertion:
+    is_bare = left.value.is_Atom and right.value.is_Atom and relation not in "=∝≈"
+    if is_bare and (left.names | right.names) & names.guessed:
+        raise InputError(
+            "of a number, only its sign can be declared, as in 'x, y > 0', before it is used; to "
+            "assume more, begin the line with 'given'"
+        )
+    claim = names.claim(left.value, "=" if relation in "∝≈" else relation, right.value)
+    step = Assertion(line.number, line.text, left, relation, right, claim)
+    return replace(step, is_after_gap=line.is_after_gap, is_equivalent=line.is_equivalent)
 
 
 def up_to_a_constant(

@@ -13,7 +13,11 @@ from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.verdicts import Proof, decide
 from etaproof.derivations.time_limit import OutOfTime, time_limit
 from etaproof.derivations.verdicts import ProofVerdict
+from etaproof.readers.code.symbol_names import stem_of
+from etaproof.teaching.notation.derivatives import derivative_by
+from etaproof.teaching.notation.operations import alike
 from etaproof.teaching.notation.readings import Doubt, Reading
+from etaproof.teaching.notation.words import SDS
 from etaproof.teaching.steps import solving
 from etaproof.teaching.steps.assertions import Assertion, Checked, Slip
 from etaproof.teaching.steps.rounding import Rounding, at, is_within_rounding
@@ -65,10 +69,9 @@ class Judge:
             self.reading.line = step.line
             self.rounding.note((*step.left.parts, *step.right.parts))
             try:
-                with time_limit(_ALL + _EACH):
-                    own = self._judged(step, steps[k + 1 :])
-            except OutOfTime, OutOfScope, TypeError, ValueError, sp.polys.BasePolynomialError:
-                own = Checked(step, undecided("SymPy cannot work with it, or not in the time"))
+                own = self._judged(step, steps[k + 1 :])
+            except OutOfScope, TypeError, ValueError, sp.polys.BasePolynomialError:
+                own = Checked(step, undecided("SymPy cannot work with it"))
             nodes = sp.Tuple(step.left.value, step.right.value).atoms(*DERIVATIVES)
             self._varied.update(*map(bound_by, nodes))
             if own:
@@ -82,14 +85,10 @@ class Judge:
         if step.role == "start":
             self.solving = solving.begun(step, later)
             return Checked(step, _TAKEN, taken_as="the start")
-        if step.role == "answer" and not (
-            current and current.unknown in solving.isolated(step.typed)
-        ):
-            return None
+        if step.role != "step":
+            return self._solution(step, later)
         alone = self._under(step, self._decide)[0]
-        if alone.proof:
-            return alone
-        if self.is_bound:
+        if alone.proof or self.is_bound:
             return alone
         if put := self._put_in(step, later):
             return put
@@ -100,6 +99,18 @@ class Judge:
                 return following
             return self._as_start(alone, later) or following
         return self._as_start(alone, later) or self._unfounded(alone)
+
+    def _solution(self, step: Assertion, later: Sequence[Assertion]) -> Checked | None:
+        """None if it is only a definition."""
+        current, (unknown,) = self.solving, solving.variables_of(step.left.value)
+        if self.is_bound and any(side.has(unknown) for side in step.typed.hypotheses):
+            found = self._under(step, self._decide)[0]
+            return found if found.proof or step.role == "answer" else None
+        if not current or current.unknown != unknown:
+            return None
+        is_last = not current.is_done and solving.begun(current.start, later).unknown != unknown
+        found = self._following(current, step)
+        return found if found.proof or step.role == "answer" or is_last else None
 
     def _decide(self, claim: Claim) -> Proof:
         used = sp.Tuple(*claim.expressions)
@@ -173,27 +184,26 @@ class Judge:
     def _as_start(self, alone: Checked, later: Sequence[Assertion]) -> Checked | None:
         """An equation that is no identity starts a chain only if that ends in a solution."""
         step = alone.assertion
-        if not step.is_equation or step.role == "answer" or step.relation == "≈":
+        is_plain = solving.is_plainly_an_equation(step)
+        if not step.is_equation or step.relation == "≈" or not (is_plain or step.has_own_left):
             return None
-        begun, is_plain = solving.begun(step, later), solving.is_plainly_an_equation(step)
-        if not (is_plain or step.has_own_left):
+        begun, is_odd = solving.begun(step, later), solving.looks_like_an_identity(step.typed)
+        is_clear = not is_odd and (is_plain or solving.has_like_sides(step.typed))
+        if not (is_clear and begun.unknown is not None) and not self._goes_on(begun, later):
             return None
         if begun.unknown is None:
-            if is_plain and self._goes_on(begun, later):
-                reason = "it is no identity; if it is an equation to solve, begin it with 'solve'"
-                return Checked(step, undecided(reason))
+            self.solving = begun if is_clear else None
+            reason = "it is no identity; if it is an equation to solve, begin it with 'solve'"
+            return Checked(step, undecided(reason)) if is_clear else None
+        ways = "a claim for all values", "an equation to solve", "begin it with 'solve'"
+        if is_odd and not self.reading.takes_other(Doubt(step.text, *ways)):
             return None
-        if not is_plain:
-            is_like = solving.has_like_sides(step.typed)
-            is_odd = is_like and (
-                len(solving.variables(step.typed)) > 1 or slip_of(step, alone.proof)
-            )
-            if (is_odd or not is_like) and not self._goes_on(begun, later):
-                return None
-            ways = "a claim for all values", "an equation to solve", "begin it with 'solve'"
-            if is_odd and not self.reading.takes_other(Doubt(step.text, *ways)):
-                return None
         self.solving = begun
+        for objective in [own for own in step.objectives if own.has(begun.unknown)][-1:]:
+            slope = step.typed.about(*alike(derivative_by(objective, begun.unknown), sp.S.Zero))
+            if not solving.implied(slope, step.typed, begun.unknown, self._decide):
+                reason = "it is not shown to set a derivative to zero; write that derivative out"
+                return Checked(step, undecided(reason))
         return Checked(step, _TAKEN, taken_as="the start")
 
     def _goes_on(self, begun: solving.Solving, later: Sequence[Assertion]) -> bool:
@@ -228,6 +238,6 @@ def _roots(
 ) -> dict[Expression, Expression]:
     """An SD is the root of its square."""
     if side.is_Pow:
-        is_sd = side.base.is_positive or str(side.base)[0] in "ωσsτ"
+        is_sd = side.base.is_positive or stem_of(str(side.base)) in SDS
         return {k: sp.sqrt(v) for k, v in isolated.items() if is_sd and v.is_positive}
     return {k: v for k, v in isolated.items() if not k.is_Matrix}

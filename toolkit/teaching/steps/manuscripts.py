@@ -8,8 +8,8 @@ lazy from markdown_it import MarkdownIt
 
 from etaproof.derivations.errors import InputError
 from etaproof.teaching.notation.displays import Passage, passages
-from etaproof.teaching.notation.latex import Macro, macros_in
 from etaproof.teaching.notation.lines import lines_of
+from etaproof.teaching.notation.macros import COMMAND, Macro, macros_in
 from etaproof.teaching.notation.readings import Reading
 from etaproof.teaching.steps.agreement import agreed
 from etaproof.teaching.steps.assertions import Checked
@@ -22,13 +22,13 @@ ENDINGS = (".tex", ".md", ".qmd", ".rmd")
 MOST_DISPLAYS = 1000
 _TEX_COMMENT = re.compile(
     r"\\begin\{(verbatim|comment|lstlisting|minted)\*?\}(?s:.*?)(?:\\end\{\1\*?\}|\Z)"
-    r"|\\end\{document\}(?s:.*)|\\iffalse\b(?s:.*?)(?:\\fi\b|\Z)|\\.|%(?P<text>.*)"
+    r"|\\end\{document\}(?s:.*)|\\iffalse\b(?s:.*?)(?:\\else\b|\\fi\b|\Z)"
+    r"|\\(?:url|href)\{[^{}\n]*\}|\\verb\|[^|\n]*\||\\.|%(?P<text>.*)"
 )
 _MD_COMMENT = re.compile(r"`[^`\n]*`|<!--(?P<text>(?s:.*?))(?:-->|\Z)|(?m:^[ \t]*%(?P<tex>.*))")
-_OTHER_FILE = re.compile(r"\\(?:input|include|subfile)\s*\{[^{}]*\}|\{\{< *include [^>]*>\}\}")
-_UNCLOSED = re.compile(
-    r"\\begin\{(?:align|equation|gather|eqnarray|multline|IEEEeqn|dmath)\w*\*?\}|\$\$|(?<!\\)\\\["
-)
+_OTHER_FILE = r"\\(?:input|include|subfile|(?:sub)?import)\b *(?:\{[^{}]*\}|\S+)|\{\{< *include \S*"
+_DISPLAY = r"\\begin\{(?!subeq)[A-Za-z]*(?:align|eq|gather|multline|math)\w*\*?\}|\$\$|(?<!\\)\\\["
+_ENVIRONMENT = re.compile(r"\\(?:re)?newenvironment\{(\w+)\}.*")
 _FOR_NEXT = ("skip", "given", "solve")
 
 
@@ -36,6 +36,7 @@ def check_manuscript(text: str, name: str) -> Marking | None:
     """None for a file with no display."""
     text, comments = _without_comments(text, is_latex=name.lower().endswith(".tex"))
     macros, text = macros_in(text)
+    text = _with_short_openings(text, macros)
     parts = list(passages(text))
     displays = [own for own in parts if own.is_display and own.text.strip(" \n$")]
     if not displays:
@@ -54,7 +55,7 @@ def check_manuscript(text: str, name: str) -> Marking | None:
         else:
             manuscript.add(part, order)
             order = ""
-    unread = sorted([*manuscript.unread, *_not_followed(parts)])
+    unread = sorted([*manuscript.unread, *_not_followed(parts, macros)])
     each = manuscript.markings
     return Marking(
         name,
@@ -107,10 +108,10 @@ class _Manuscript:
 def _alone(step: Checked, reader: Reader) -> Checked:
     """A paper displays its model's equations too, and these are no identities."""
     own = step.assertion
-    is_named = (own.left.names | own.right.names) & reader.spelt.keys()
+    is_named = (own.left.names | own.right.names) & reader.names.spelt.keys()
     if not step.proof.counterexample or is_named or has_like_sides(own.typed):
         return step
-    reason = "it is no identity; if it is assumed, put the comment 'etaproof: given' before it"
+    reason = "it is no identity in the names as read; if it is assumed, mark it 'etaproof: given'"
     return replace(step, proof=undecided(reason))
 
 
@@ -118,11 +119,11 @@ def _without_comments(text: str, *, is_latex: bool) -> tuple[str, list[Passage]]
     """Each line keeps its place. Only comments that begin with `etaproof:` are returned."""
     rows = text.splitlines()
     for token in () if is_latex else MarkdownIt().parse("\n".join(rows)):
-        if token.type == "fence" and token.map:
-            start, end = token.map
-            inner = rows[start + 1 : end - 1]
-            is_math = token.info.strip() == "math" and end - start > 2
-            rows[start:end] = ["$$", *inner, "$$"] if is_math else [""] * (end - start)
+        start, end = token.map or (0, 0)
+        if token.type == "blockquote_open":
+            rows[start:end] = [re.sub("^ *>", "", row) for row in rows[start:end]]
+        elif token.type == "fence":
+            rows[start:end] = _fenced(rows[start:end], token.info.strip("{=} "), token.markup)
     text, comments, line, place = "\n".join(rows), list[Passage](), 1, 0
 
     def blanked(found: re.Match[str]) -> str:
@@ -136,10 +137,33 @@ def _without_comments(text: str, *, is_latex: bool) -> tuple[str, list[Passage]]
     return (_TEX_COMMENT if is_latex else _MD_COMMENT).sub(blanked, text), comments
 
 
-def _not_followed(parts: list[Passage]) -> Iterator[tuple[int, str]]:
-    reasons = {_OTHER_FILE: "is not followed; check that file too", _UNCLOSED: "is not read"}
+def _fenced(rows: list[str], language: str, fence: str) -> list[str]:
+    """Code is blanked. What is not closed is left, so that no display is lost in it."""
+    if len(rows) < 2 or fence not in rows[-1]:
+        return rows
+    end = {"math": "$$", "latex": "", "tex": ""}.get(language)
+    is_raw = end == "$$" or (end == "" and "=" in rows[0])
+    return [end or "", *rows[1:-1], end or ""] if is_raw else [""] * len(rows)
+
+
+def _with_short_openings(text: str, macros: Mapping[str, Macro]) -> str:
+    """Many write \\be for \\begin{equation}."""
+    short = {
+        name: own.body.replace("\n", " ")
+        for name, own in macros.items()
+        if not own.count and re.fullmatch(r"\s*\\(?:(?:begin|end)\{[\w*]+\}|[][])\s*", own.body)
+    }
+    return COMMAND.sub(lambda call: short.get(call[1], call[0]), text) if short else text
+
+
+def _not_followed(parts: list[Passage], macros: Mapping[str, Macro]) -> Iterator[tuple[int, str]]:
+    own = [rf"\\{name}\b" for name, macro in macros.items() if re.search(_DISPLAY, macro.body)]
+    found = (line for part in parts for line in _ENVIRONMENT.finditer(part.text))
+    own += [rf"\\begin\{{{line[1]}\}}" for line in found if re.search(_DISPLAY, line[0])]
+    unread = "|".join([_DISPLAY, *own])
+    reasons = {_OTHER_FILE: "is not followed; check that file too", unread: "is not read"}
     for part in (own for own in parts if not own.is_display):
         for k, row in enumerate(part.text.split("\n")):
             for pattern, reason in reasons.items():
-                if found := pattern.search(row):
-                    yield part.line + k, f"{found[0]} {reason}"
+                if opening := re.search(pattern, row):
+                    yield part.line + k, f"{opening[0]} {reason}"

@@ -1,10 +1,11 @@
-"""What came of a typed derivation, or of a class's."""
+"""What came of a typed derivation, in words and as JSON."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from etaproof.derivations.prover.refutation.refuter import Counterexample
-from etaproof.derivations.verdicts import ProofVerdict, worst_proof
+from etaproof.derivations.verdicts import ProofVerdict
 from etaproof.derivations.wording import counted
 from etaproof.documents.blocks import Block, Heading, Lines, Table, VerdictLine, text_of
 from etaproof.documents.document import Document, Presented
@@ -58,7 +59,12 @@ class Marking(Presented):
         return Table([["Line", "Read as", ""], *as_read.rows(self.statements, self.assertions)])
 
     def document(self, *, with_reading: bool = False) -> Document:
-        rows = [[_word(own), str(own.line), own.assertion.text] for own in self.steps]
+        counts = Counter(own.assertion.text for own in self.steps)
+        rows = [
+            [_word(own), str(own.line), _sides(own.assertion) if counts[text] > 1 else text]
+            for own in self.steps
+            for text in [own.assertion.text]
+        ]
         closing = VerdictLine(self.verdict, f"{summary(self)}.")
 
         def reading() -> list[Block]:
@@ -74,6 +80,10 @@ def _word(step: Checked) -> str:
     return step.taken_as.removeprefix("the ") if step.taken_as in _NO_CLAIM else step.proof.verdict
 
 
+def _sides(step: Assertion) -> str:
+    return f"{step.left.text} {step.relation} {step.right.text}"
+
+
 def _count(marking: Marking) -> int:
     return sum(own.taken_as not in _NO_CLAIM for own in marking.steps)
 
@@ -85,10 +95,8 @@ def _notes(marking: Marking) -> Iterator[str]:
         if step.slip:
             yield f"Likely slip: {step.slip.explanation}"
     yield from (f"Line {line} is not read: {reason}" for line, reason in marking.unread or ())
-    yield from (f"Not reached: {reason}." for reason in marking.shortfalls or ())
-    if marking.remarks:
-        lines = ", ".join(map(str, dict.fromkeys(marking.remarks)))
-        yield f"Passed over: line{'s' * (',' in lines)} {lines}."
+    if not marking.deciding:
+        yield from (f"Not reached: {reason}." for reason in marking.shortfalls or ())
 
 
 def _detail(step: Checked) -> str:
@@ -107,7 +115,7 @@ def _example(step: Assertion, found: Counterexample) -> str:
     if step.right.with_decimals is not None and not found.values:
         return f"The left side is {decimal(found.lhs)} and the right is {decimal(found.rhs)}."
     if variable is None:
-        return text
+        return text + " These values meet what is given." * bool(step.typed.hypotheses)
     if step.constant != "term":
         at = ", ".join(f"{k} = {written(v)}" for k, v in found.values.items())
         return f"At {at}, the ratio of the sides differs between {variable} and {variable}₂."
@@ -130,12 +138,19 @@ def summary(marking: Marking) -> str:
     parts = [f"{counted(count, 'step')}, each right" if count else "no step to check"]
     parts += [f"{needs} under a condition"] * bool(needs)
     for own in (own for own in marking.steps if own.taken_as in _NO_CLAIM):
-        sides = f"{own.assertion.left.text} = {own.assertion.right.text}"
+        sides = _sides(own.assertion)
         parts.append(
             f"{'given' if own.taken_as == 'given' else 'starting from'} {sides} (line {own.line})"
         )
     parts += [f"taken as defined: {', '.join(marking.defined)}"] * bool(marking.defined)
+    parts += _lines("assumed", [own.line for own in marking.statements if own.role == "given"])
+    parts += _lines("passed over", marking.remarks)
     return "; ".join([*parts, *unread, _GOALS[marking.is_goal_reached]])
+
+
+def _lines(label: str, numbers: Sequence[int]) -> list[str]:
+    listed = ", ".join(map(str, dict.fromkeys(numbers)))
+    return [f"{label}: line{'s' * (',' in listed)} {listed}"] * bool(listed)
 
 
 _GOALS = {
@@ -168,31 +183,3 @@ def marking_json(marking: Marking) -> Facts:
         "not_read": [{"line": line, "reason": reason} for line, reason in marking.unread or ()],
         "passed_over": list(marking.remarks),
     }
-
-
-def class_rows(results: Mapping[str, Marking | str]) -> list[list[str]]:
-    """Text stands for a file that could not be read."""
-    rows = [["verdict", "file", "finding", "wrong line", "slip", "goal"]]
-    for name, own in results.items():
-        if isinstance(own, str):
-            rows.append(["not read", name, own.removeprefix(name).lstrip(",: "), "", "", ""])
-            continue
-        wrong = own.deciding if own.verdict == ProofVerdict.REFUTED else None
-        line, slip = (str(wrong.line), wrong.slip.name if wrong.slip else "") if wrong else ("", "")
-        goal = {None: "", True: "reached", False: "not reached"}[own.is_goal_reached]
-        rows.append([own.verdict, name, summary(own), line, slip, goal])
-    return rows
-
-
-def class_document(results: Mapping[str, Marking | str]) -> Document:
-    verdicts = (getattr(own, "verdict", ProofVerdict.UNDECIDED) for own in results.values())
-    columns = [own for own in zip(*class_rows(results), strict=True) if any(own[1:])]
-    columns.append(columns.pop(2))  # the finding is the widest
-    return Document("Derivations", [Table(list(zip(*columns, strict=True)))], worst_proof(verdicts))
-
-
-def feedback(name: str, result: Marking | str) -> Document:
-    if isinstance(result, str):
-        closing = VerdictLine(ProofVerdict.UNDECIDED, f"It could not be read. {result}")
-        return Document(f"The steps of {name}", [closing])
-    return replace(result, name=name).document()

@@ -25,19 +25,21 @@ class Rounding:
     def __init__(self) -> None:
         self._met: list[Expression] = []
         """The parts of all formulas so far, of which a later decimal may be the rounded value."""
-        self._rounded: dict[Expression, Expression] = {}
+        self._rounded: dict[str, Expression] = {}
 
     def note(self, parts: Iterable[Expression]) -> None:
         self._met += (own for own in parts if not own.is_Matrix)
 
     def exact_claims(self, step: Assertion, values: Values) -> Iterator[Claim]:
         """The step with exact numbers for some of its decimals. Each rounds to its decimal."""
-        lhs, rhs = alike(_blurred(step.left), _blurred(step.right))
+        lhs, rhs = alike(*_sides(step))
         decimals = _decimals(sp.Tuple(lhs, rhs))
         if not decimals or step.typed.relation != "=" or step.variable is not None:
             return
         numbers = {value for own in set(self._met) if (value := at(own, values)).is_number}
         options = [[*self._meant_by(own, numbers), _typed(own)] for own in decimals]
+        if _is_lone(lhs) and (carried := _decimals(lhs)[0]).name in self._rounded:
+            options[decimals.index(carried)] = [self._rounded[carried.name]]  # not rounded twice
         free = _standing_alone(step, lhs, rhs)
         for choice in islice(product(*options), _MOST_TRIES):
             exact = dict(zip(decimals, choice, strict=True))
@@ -45,13 +47,13 @@ class Rounding:
                 others = {own: value for own, value in exact.items() if own != free}
                 gap = at(Working(step.typed)((lhs - rhs).xreplace(others)), values)
                 if (value := _solved(gap, free)) is not None and rounds_to(value, free):
-                    exact[free] = self._rounded[free] = value
+                    exact[free] = self._rounded[free.name] = value
             if any(value != _typed(own) for own, value in exact.items()):
                 yield step.typed.about(lhs.xreplace(exact), rhs.xreplace(exact))
 
     def _meant_by(self, decimal: Expression, numbers: set[Expression]) -> list[Expression]:
         """One digit is too few to tell what was rounded, unless a step has said so."""
-        found = [self._rounded[decimal]] if decimal in self._rounded else []
+        found = [self._rounded[decimal.name]] if decimal.name in self._rounded else []
         if _digits(decimal) > 1:
             found += sorted((own for own in numbers if rounds_to(abs(own), decimal)), key=str)
         return [own for own in dict.fromkeys(map(abs, found)) if own != _typed(decimal)]
@@ -71,7 +73,7 @@ def rounds_to(value: Expression, decimal: Expression) -> bool:
 
 def is_within_rounding(step: Assertion, values: Values) -> bool:
     """Whether errors in the last of three or more digits could explain why two numbers differ."""
-    lhs, rhs = _blurred(step.left), _blurred(step.right)
+    lhs, rhs = _sides(step)
     if lhs.is_Matrix or rhs.is_Matrix or _is_lone(rhs):
         return False
     gap = at(Working(step.typed)(lhs - rhs), values)
@@ -82,12 +84,21 @@ def is_within_rounding(step: Assertion, values: Values) -> bool:
     return bool(abs(middle.n()) <= sum(abs((gap.xreplace(own) - middle).n()) for own in moved))
 
 
+def _sides(step: Assertion) -> tuple[Expression, Expression]:
+    """One decimal may be exact on the left, and rounded on the right."""
+    rhs = _blurred(step.right)
+    others = {own: sp.Symbol(own.name, nonnegative=True) for own in _decimals(rhs)}
+    return _blurred(step.left), rhs.xreplace(others)
+
+
 def _blurred(side: Side) -> Expression:
     return side.value if side.with_decimals is None else side.with_decimals
 
 
 def _decimals(expression: Expression) -> list[Expression]:
-    return sorted((own for own in expression.atoms(sp.Symbol) if own.name[0] == DECIMAL), key=str)
+    return sorted(
+        (own for own in expression.atoms(sp.Symbol) if own.name[0] == DECIMAL), key=sp.srepr
+    )
 
 
 def _typed(decimal: Expression) -> Expression:

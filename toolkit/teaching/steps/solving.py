@@ -1,5 +1,6 @@
 """A chain of equations, each of which follows from the one before."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -78,10 +79,10 @@ def implied(known: Claim, claim: Claim, unknown: Expression | None, decide: Deci
 
 
 def variables(claim: Claim) -> set[Expression]:
-    return _variables(claim.lhs) | _variables(claim.rhs)
+    return variables_of(claim.lhs) | variables_of(claim.rhs)
 
 
-def _variables(side: Expression) -> set[Expression]:
+def variables_of(side: Expression) -> set[Expression]:
     return {own for own in side.free_symbols if isinstance(own, (sp.Symbol, sp.MatrixSymbol))}
 
 
@@ -119,7 +120,7 @@ def _depends(equation: Claim, symbol: Expression) -> bool:
 
 
 def is_plainly_an_equation(step: Assertion) -> bool:
-    """Nobody would take it for an identity with a slip."""
+    """It sets something to zero, or else has unlike sides, of which the left is no mere name."""
     if step.right.value == 0:
         return True
     claim, is_named = step.typed, len(step.left.names) == 1 and not step.left.value.is_symbol
@@ -128,5 +129,19 @@ def is_plainly_an_equation(step: Assertion) -> bool:
     return step.has_own_left and not (is_named or is_worked or has_like_sides(claim))
 
 
+def looks_like_an_identity(claim: Claim) -> bool:
+    """One with a slip has the same variables on both sides, or terms that cancel."""
+    if has_like_sides(claim) and len(variables(claim)) > 1:
+        return True
+    if sp.Tuple(claim.lhs, claim.rhs).has(*OPERATORS):
+        return False
+    typed = [*sp.Add.make_args(claim.lhs), *(-own for own in sp.Add.make_args(claim.rhs))]
+    totals = defaultdict[Expression, Expression](int)
+    for term in (own for part in typed for own in sp.Add.make_args(part.doit().expand())):
+        number, rest = term.as_coeff_mmul() if term.is_Matrix else term.as_coeff_Mul()
+        totals[rest] += number
+    return any(total == 0 and rest.free_symbols for rest, total in totals.items())
+
+
 def has_like_sides(claim: Claim) -> bool:
-    return _variables(claim.lhs) == _variables(claim.rhs)
+    return variables_of(claim.lhs) == variables_of(claim.rhs)

@@ -191,12 +191,16 @@ def ebe_variance() -> Result:
 
 
 def shrinkage_scales() -> Result:
-    spread = ebe_variance().chains[0].end
+    spread = ebe_variance().chains[0]
     scales = (
-        chain(less(_ONE, over(spread, omega2)), "variance").equals(1 - retained, "cancel ω²"),
-        chain(less(_ONE, sp.sqrt(over(spread, omega2), evaluate=False)), "sd").equals(
-            1 - sp.sqrt(retained), "cancel ω²"
+        chain(less(_ONE, over(_OF_EBES, omega2)), "variance").equals(
+            1 - retained,
+            "this is the shrinkage, the share of ω² that is lost; Var(η̂) is λω²",
+            spread,
+        ),
+        chain(less(_ONE, sp.sqrt(over(_OF_EBES, omega2), evaluate=False)), "sd").equals(
+            1 - sp.sqrt(retained), "this is the same for the SDs", spread
         ),
     )
     title = "Shrinkage is 1 − λ on the variance scale, and 1 − √λ on the SD scale"
-    return Result("shrinkage-scales", title, SETTING, scales)
+    return Result("shrinkage-scales", title, DENSITIES, scales)

@@ -113,3 +113,7 @@ WRONG = "(a+b)^2 = a^2+b^2"
 )
 def test_no_display_is_missed(name, text, verdict):
     assert found("$$x + x = 2x$$\n\n" + text.replace("@", WRONG), name)[0] == verdict
+
+
+def test_the_end_of_a_later_sum_is_a_whole_number():
+    assert found(r"\[ v = 2/n_i \] \[ \sum_{j=1}^{n_i} v = 2 \]") == ("proved", [], [])

@@ -24,6 +24,7 @@ _WORDS = {
     "real": "scalars?|reals?|numbers?",
 }
 _SIGNS = {">": "positive", ">=": "nonnegative", "≥": "nonnegative", "<": "negative"}
+_RELATIONS = {"positive": ">", "nonnegative": ">=", "negative": "<"}
 _TOKEN = re.compile(
     "|".join(rf"(?P<{kind}>(?i:{pattern})\b)" for kind, pattern in _WORDS.items())
     + r"|(?P<sign>>=|[>≥<]) *0 *(?=,|and\b|$)"
@@ -102,6 +103,10 @@ def _as_meant(names: Names, name: str, said: set[str]) -> set[str]:
 def _declare_one(names: Names, name: str, kinds: set[str], sizes: list[str]) -> None:
     is_own = names.is_symbol(name)
     if is_own and _says_nothing_new(names, name, kinds, sizes):
+        return
+    relations = [_RELATIONS[kind] for kind in kinds if kind in _RELATIONS]
+    if name in names.guessed and relations and len(kinds) == 1 and not names.is_bound:
+        names.assume(names.claim(names.meanings[name], relations[0], sp.S.Zero))
         return
     is_new = names.is_free(name) and not re.search(r"\^|²", name)
     if is_new and all(own in names.meanings and own.isupper() for own in name):

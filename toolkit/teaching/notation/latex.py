@@ -75,7 +75,19 @@ def plain_notation(text: str, *, is_latex: bool = False) -> str:
     text = _without_commands(text).replace("½", r"\frac{1}{2}").replace("{}", "")
     for pattern, plain in _RESPELT:
         text = re.sub(pattern, plain, text)
-    return text.strip(f" \t{JOIN}")
+    return _NUMBER_OR_LIST.sub(_with_point, text.replace("{,}", ",")).strip(f" \t{JOIN}")
+
+
+_NUMBER_OR_LIST = re.compile(
+    rf"(?<!exp)(?<!log)(?<!ln)(?<!sqrt)(?<=[^\W\d]){JOIN}*[(\[][^()\[\]]*|(?<![\w.,])([0-9]+),([0-9]+)(?![0-9.]*,)"
+)
+
+
+def _with_point(found: re.Match[str]) -> str:
+    """A comma between digits is a decimal comma, except among a function's arguments."""
+    if found[1] and found[1] != "0" and len(found[1]) <= len(found[2]) == 3:
+        raise InputError(f"the comma in {found[0]} is ambiguous; use a point, or leave it out")
+    return f"{found[1]}.{found[2]}" if found[1] else found[0]
 
 
 def _subscript(found: re.Match[str]) -> str:

@@ -22,6 +22,7 @@ from etaproof.teaching.notation.usage import Usage, names_in
 from etaproof.teaching.notation.words import SDS, is_word
 
 _SIGNS = {"positive", "nonnegative", "negative"}
+_NUMBERS = ("CL", "AUC", "WT", "Dose", "dose", "Cmax", "Emax", "Vmax", "Km", "EC", "tmax")
 _EULER = Doubt("e", "a variable", "Euler's number", "write exp(1), or add the line 'scalar e'")
 
 
@@ -156,11 +157,12 @@ class Names:
         if name in self.usage.counts or size_named(name) in self._sizes():
             return self.meanings.setdefault(name, size_named(name))
         self._require_no_sibling(name)
-        if is_word(name):
+        is_known = stem_of(name) in _NUMBERS
+        if is_word(name) and not is_known:
             raise InputError(
                 f"{name} looks like a word; put remarks after #, or add the line 'scalar {name}'"
             )
-        if name[0].isupper() and not self._is_plainly_a_number(name):
+        if name[0].isupper() and not (is_known or self._is_plainly_a_number(name)):
             raise InputError(not_declared(name))
         self.guessed.add(name)
         return self.meanings.setdefault(name, self._scalar(name, set()))
@@ -171,7 +173,7 @@ class Names:
         if sides.has(sp.MatrixSymbol):  # taking a matrix for a number would accept AB = BA
             names = {own.name for own in sides.atoms(sp.Symbol)} & self.guessed
             for name in sorted(names - self.usage.numbers - self.usage.indices):
-                if stem_of(name) not in SDS:
+                if stem_of(name) not in (*SDS, *_NUMBERS):
                     raise InputError(not_declared(name))
         spd, symmetric, invertible = map(tuple, self.kinds.values())
         given, ordered, normal = tuple(self.given), tuple(self.ordered), tuple(self.normal)
@@ -188,7 +190,7 @@ class Names:
         for other in [*self.spelt, *random]:
             ending = "_[i-l]{1,3}$" + "|[0-9]+$" * (other in random)
             (stem, count), own = re.subn(ending, "", name), re.subn(ending, "", other)
-            if count and own == (stem, count):
+            if own[1] and own[0] == stem and (count or other in random):
                 raise InputError(f"{name} needs a line of its own, as {other} has")
         if name in MOMENTS and random:
             raise InputError(f"{name} needs brackets, as in {name}[x]")
@@ -200,7 +202,7 @@ class Names:
         stem, _, size = name.partition("_")
         if name == "e" and self.reading.takes_other(_EULER):
             return sp.E
-        if stem == "I" and size and (len(size) == 1 and size_named(size) in self._sizes()):
+        if stem == "I" and size and (size in [*"dmnpq"] or size_named(size) in self._sizes()):
             return sp.Identity(size_named(size))
         if stem == "𝟙":
             if not size and size_named("n") not in self._sizes():

@@ -8,6 +8,7 @@ import sympy as sp
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.operators import DERIVATIVES
+from etaproof.derivations.prover.kernel.building import sizes_in
 from etaproof.readers.code.symbol_names import normal_name, stem_of
 from etaproof.teaching.notation.definitions import Head, define, head_of, is_new
 from etaproof.teaching.notation.formulas import Side, side_of
@@ -117,6 +118,7 @@ class Chain:
         name = head.name
         is_plain = head == Head(name) and self.names.pieces(name) == [name]
         is_known = name in ("π", "e") or self.names.has_a_usual_meaning(name)
+        is_known |= name in map(str, sizes_in(left.value))
         return is_plain and self.names.is_free(name) and not (is_known or left.value.is_Atom)
 
     def _has_unknown_density(self, formula: Formula) -> bool:

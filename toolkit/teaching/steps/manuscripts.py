@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 lazy from markdown_it import MarkdownIt
@@ -11,6 +12,7 @@ from etaproof.teaching.notation.displays import Passage, passages
 from etaproof.teaching.notation.lines import lines_of
 from etaproof.teaching.notation.macros import COMMAND, Macro, macros_in
 from etaproof.teaching.notation.readings import Reading
+from etaproof.teaching.notation.usage import Usage
 from etaproof.teaching.steps.agreement import agreed
 from etaproof.teaching.steps.assertions import Checked
 from etaproof.teaching.steps.judging import Judge, Prover, undecided
@@ -43,11 +45,11 @@ def check_manuscript(text: str, name: str) -> Marking | None:
         return None
     if len(displays) + len(comments) > MOST_DISPLAYS:
         raise InputError(f"it has more than {MOST_DISPLAYS:,} displays and declarations")
-    manuscript, order = _Manuscript(macros), ""
+    manuscript, order = _Manuscript(macros, displays), ""
     for part in sorted([*comments, *displays], key=lambda own: own.line):
         word = "" if part.is_display else part.text.strip().lower()
         if word == "reset":
-            manuscript.reader = Reader()
+            manuscript.reset()
         elif word in _FOR_NEXT:
             order = word
         elif not part.is_display:
@@ -69,10 +71,19 @@ def check_manuscript(text: str, name: str) -> Marking | None:
 
 
 class _Manuscript:
-    def __init__(self, macros: Mapping[str, Macro]) -> None:
-        self.macros, self.reader = macros, Reader()
+    def __init__(self, macros: Mapping[str, Macro], displays: list[Passage]) -> None:
+        self.macros, self._whole = macros, Usage()
+        for part in (own for own in displays if re.search("sum|prod", own.text)):
+            with suppress(InputError):  # it is listed in its turn
+                self._whole.add(line.plain for line in lines_of([part], macros))
+        self.reset()
         self.markings, self.skipped = list[Marking](), list[int]()
         self.unread = list[tuple[int, str]]()
+
+    def reset(self) -> None:
+        """What a sum ends at is a whole number, even before that sum."""
+        self.reader = Reader()
+        self.reader.names.usage.counts |= self._whole.counts
 
     def add(self, part: Passage, order: str) -> None:
         """One that cannot be read leaves the names as they were."""

@@ -41,7 +41,6 @@ from etaproof.derivations.prover.kernel.ranges import Ranged, outermost, with_in
 from etaproof.derivations.prover.kernel.theorem import Rejected, established
 from etaproof.derivations.prover.kernel.traces import TraceEquation, by_traces, traces_in
 from etaproof.derivations.prover.kernel.working_out import Working, conditions_of, worked_claim
-from etaproof.derivations.prover.search.traces import reduced
 from etaproof.derivations.vector_integral import VectorIntegral
 
 t, u = sp.symbols("t u", real=True)
@@ -122,6 +121,7 @@ def test_a_sum_has_one_spelling_after_a_derivative():
 def test_a_term_may_have_a_pole_that_its_sum_names():
     (needed,) = conditions_of(HERE, [Sum(Derivative(t * sp.tan(a * i), t), (i, 1, n))])
     assert needed.must_be == "finite"
+    assert worked(Sum(Subs(t + sp.tan(a * t) - sp.tan(a * i), t, i), (i, 1, 3))) == 6
 
 
 def test_a_sum_is_kept_whole_only_where_that_shows_its_sign():
@@ -136,7 +136,6 @@ def test_a_sum_is_kept_whole_only_where_that_shows_its_sign():
         Derivative(Trace(sp.Identity(n)), n),
         MatrixDerivative(n * R, n),
         MatrixDerivative(Trace(A), A.T),
-        Derivative(t * sp.Product(Trace(i * A), (i, 1, n)), t),
         Derivative(f(t, Trace(A)), t),
         Limit(sp.log(1 + t), t, 0),
         Limit(exp(sp.log(1 + t) ** 2), t, 0),
@@ -152,6 +151,7 @@ def test_a_rule_refuses_what_is_malformed():
     ends = [sp.Basic.__new__(Integral, t, sp.Tuple(t, 0, end)) for end in (sp.zoo, sp.nan)]
     for rule, node in [
         *((integrated, own) for own in ends),
+        (calculus.derivative, Derivative(t * sp.Product(Trace(i * A), (i, 1, n)), t)),
         (limits.limit, sp.Basic.__new__(Limit, t, t, t + 1, sp.Symbol("+"))),
         (calculus.derivative, Derivative(t * Subs(Derivative(f(u), u) * Trace(u * A), u, a), t)),
         (lambda own, _: outermost(own), sp.Basic.__new__(Sum, A, sp.Tuple(i, 1, n))),
@@ -327,7 +327,8 @@ def test_traces_are_listed_outermost_first_with_the_entries_of_forms():
 
 def test_the_first_zero_of_a_certificate_may_be_used():
     claim = replace(HERE, lhs=Trace(A), rhs=Trace(B), given=((A, B),))
-    assert len(reduced(claim, most_rules=8)) == 1
+    (theorem,) = by_traces(claim, [TraceEquation(Trace(A), Trace(B), (0,))])
+    assert theorem.claim == claim
     with pytest.raises(Rejected):
         by_traces(HERE.about(Trace(A), Trace(B)), [TraceEquation(Trace(A), Trace(B), (0,))])
 

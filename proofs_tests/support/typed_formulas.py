@@ -89,3 +89,62 @@ def _typed(tree, chance):
         "g": ["g({})", r"g\left({}\right)"],
     }
     return chance.choice(forms[sign]).format(typed(a, chance)), POWER
+
+
+MATRICES = {
+    "A": ["A", r"\mathbf{A}", r"\bm A ", "𝐀"],
+    "B": ["B", r"{\boldsymbol{B}}", r"\mathsf{B}"],
+    "Ω": ["Ω", r"\Omega ", r"\bm{\Omega}", r"\boldsymbol\Omega "],
+    "Z_i": ["Z_{i}", "Zᵢ", r"\mathbf{Z}_{i}"],
+}
+_MARKS = {
+    "T": ["'", "′", "ᵀ", "^T", "^{T}", r"^\top ", r"^{\mathsf{T}}", r"^\intercal ", r"^{\prime}"],
+    "inverse": ["^-1", "^{-1}", "⁻¹", "^(-1)", "**-1"],
+}
+matrix_trees = st.recursive(
+    st.sampled_from(list(MATRICES)),
+    lambda parts: (
+        st.tuples(st.sampled_from(["+", "-", "*", "*", "tr", "det"]), parts, parts)
+        | st.tuples(st.sampled_from([*_MARKS, "half"]), parts)
+    ),
+    max_leaves=5,
+)
+
+
+def matrix_value(tree, values):
+    """With "tr" and "det", that of the first part multiplies the second."""
+    if isinstance(tree, str):
+        return values[tree]
+    a, b = (matrix_value(own, values) for own in (tree[1], tree[-1]))
+    return {
+        "+": lambda: a + b,
+        "-": lambda: a - b,
+        "*": lambda: a * b,
+        "tr": lambda: a.trace() * b,
+        "det": lambda: a.det() * b,
+        "T": lambda: a.T,
+        "inverse": a.inv,
+        "half": lambda: a / 2,
+    }[tree[0]]()
+
+
+def typed_matrix(tree, chance, least=SUM):
+    if isinstance(tree, str):
+        return chance.choice(MATRICES[tree])
+    sign, a, b = tree[0], tree[1], tree[-1]
+    if sign in _MARKS:
+        text, level = typed_matrix(a, chance, ATOM) + chance.choice(_MARKS[sign]), POWER
+    elif sign in "+-":
+        text, level = f"{typed_matrix(a, chance)} {sign} {typed_matrix(b, chance, RUN)}", SUM
+    elif sign == "*":
+        mark = chance.choice(["", "", " ", "*", r"\,"])
+        text, level = typed_matrix(a, chance, RUN) + mark + typed_matrix(b, chance, RUN), RUN
+    else:
+        forms = {
+            "tr": ["tr({})", r"\operatorname{{tr}}\left[{}\right]", r"\mathrm{{tr}}({})"],
+            "det": ["det({})", r"\det\left({}\right)"],
+            "half": ["(1/2)", r"\frac{{1}}{{2}}", r"\tfrac12", "½", "0.5"],
+        }
+        factor = chance.choice(forms[sign]).format(typed_matrix(a, chance))
+        text, level = f" {factor} {typed_matrix(b, chance, RUN)}", PRODUCT
+    return _bracketed(text, chance) if level < least else text

@@ -134,7 +134,7 @@ def _without_commands(text: str) -> str:
             arguments = []
             for _ in range(count):
                 value, end = argument(text, place)
-                if value[1:] in _WITH_ARGUMENTS:  # as in \hat\bm\eta
+                if value[:1] == "\\" and value[1:] in _WITH_ARGUMENTS:  # as in \hat\bm\eta
                     inner, end = argument(text, end)
                     value += f"{{{inner}}}"
                 arguments.append(_without_commands(value))

@@ -117,3 +117,13 @@ def test_no_display_is_missed(name, text, verdict):
 
 def test_the_end_of_a_later_sum_is_a_whole_number():
     assert found(r"\[ v = 2/n_i \] \[ \sum_{j=1}^{n_i} v = 2 \]") == ("proved", [], [])
+
+
+@pytest.mark.parametrize(("solution", "verdict"), [("y/2", "proved"), ("3y", "refuted")])
+def test_solving_goes_on_in_the_next_display(solution, verdict):
+    text = "% etaproof: solve\n\\[ y - 2\\eta = 0 \\]\n\\[ \\hat\\eta = @ \\]"
+    assert found(text.replace("@", solution))[0] == verdict
+
+
+def test_a_name_that_is_given_a_wider_formula_is_not_called_wrong():
+    assert found(r"\[ v = a + b \] \[ v = a + b/n \]")[:2] == ("undecided", [])

@@ -46,6 +46,7 @@ ANSWER = "ω^2 z/(ω^2 + s^2)"
         ("mode", f"dl/dη = 0; η = {ANSWER}"),
         ("gain", "(Ω^-1 + R^-1)^-1 R^-1 z = Ω (Ω + R)^-1 z = (Ω (R + Ω)^-1 z)"),
         ("covariance-of-ebes", "Var(K z) = Ω - C = -C + Ω = I Ω - C + 0"),
+        ("concentration", "C = 2 exp(-exp(0.08)) ≈ 0.68"),
         ("informative-time", "t = 1/k; 1/k = k^-1"),
         ("concentration", "C = 1 C = 2 exp(-exp(0.08)) ≈ 0.7"),
         ("spread-of-ebes", "Var(λ z) = λ^2 Var(z) = λ^2 (ω^2 + s^2)"),
@@ -87,6 +88,17 @@ def test_every_clause_of_a_goal_holds():
 def test_the_solution_may_have_a_name_of_its_own():
     for name in ("η_MAP", "η_best", "EBE"):
         assert marked("mode", solution("mode").replace("\nη =", f"\n{name} =")).verdict == "proved"
+
+
+def test_a_premise_does_not_hide_a_wrong_derivative():
+    wrong = solution("mode").replace("= (z - η)/s^2 - η/ω^2", "= η/ω^2 - (z - η)/s^2")
+    assert marked("mode", wrong).deciding.line == 1
+
+
+def test_a_step_beyond_the_goal_does_not_count():
+    problem = "a, b > 0\nshow a/(a + b) < 1"
+    assert not check_steps("a/(a + b) < 1 < 2", problem=problem).is_goal_reached
+    assert check_steps("a < a + b; a/(a + b) < 1", problem=problem).verdict == "proved"
 
 
 def test_steps_must_point_the_way_of_an_inequality():

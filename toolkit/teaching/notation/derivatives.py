@@ -98,6 +98,8 @@ def _derivative(top: Term, bottom: Term, names: Names) -> tuple[Factor, int] | N
         *kept, last = variables[0].marks
         if last.parts and whole_number(last.parts[0]) == order:
             variables = [replace(variables[0], marks=tuple(kept))] * order
+    if len(variables) == 1 and order == 2 and variables[0].word.endswith("2"):  # d2l/dη2
+        variables = [replace(variables[0], word=variables[0].word[:-1])] * 2
     if len(variables) != order:
         raise InputError("a derivative has as many differentials below as its order says")
     parts = (((grouped(operand),),),) if operand else ()

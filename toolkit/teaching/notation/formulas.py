@@ -23,6 +23,7 @@ from etaproof.teaching.notation.syntax import (
     Formula,
     Term,
     grouped,
+    only_factor,
     parsed_list,
     shown,
     terms_in,
@@ -51,10 +52,10 @@ class Side:
 
 
 def side_of(formula: Formula, names: Names, *, is_rounded: bool = False) -> Side:
-    """With `is_rounded`, a whole number that stands alone may have been rounded too."""
+    """It `is_rounded` after ≈."""
     builder = _Builder(names)
     value = builder.formula(formula)
-    typed = _with_exponent(formula) if is_rounded else formula
+    typed = _as_decimal(formula, is_rounded=is_rounded)
     numbers = [own for term in terms_in(typed) for own in term if own.kind == "number"]
     rounded = {own.word for own in numbers if re.search("[.eE%]", own.word + own.text[-1:])}
     rounded -= {own.word for own in numbers if own.text.endswith("%") and own.word == "100"}
@@ -66,13 +67,15 @@ def side_of(formula: Formula, names: Names, *, is_rounded: bool = False) -> Side
     return Side(value, text, frozenset(builder.named), blurred, tuple(builder.parts))
 
 
-def _with_exponent(formula: Formula) -> Formula:
-    """A whole number that stands alone, or before a power of ten, as 3e0."""
+def _as_decimal(formula: Formula, *, is_rounded: bool) -> Formula:
+    """A whole number that stands alone. After ≈ it may have one digit, or zeros that only fill."""
     (term, *others), text = formula, shown(*formula[0])
-    if others or not re.fullmatch(r"[-−]? ?[0-9]+( ?[×*·] ?10\W.*)?", text):
+    pattern = r"[0-9]+( ?[×*·] ?10\W.*)?" if is_rounded else "[0-9]{2,}"
+    if others or not re.fullmatch(f"[-−]? ?{pattern}", text):
         return formula
     k = int(term[0].kind == "sign")
-    return ((*term[:k], replace(term[k], word=f"{term[k].word}e0"), *term[k + 1 :]),)
+    own = replace(term[k], word=term[k].word + ("e0" if is_rounded else "."))
+    return ((*term[:k], own, *term[k + 1 :]),)
 
 
 class _Builder:
@@ -166,6 +169,8 @@ class _Builder:
             return self._operated(first, rest)
         if first.kind == "name" and rest and (unit := self._call(first, rest[0])) is not None:
             _require_clear_exponent(rest[0], rest[1:])
+            if name_of(first) == "E" and rest[0].marks[:1] and self._is_mean_of_power(rest[0]):
+                return self._unit((first, grouped(rest[:1]), *rest[1:]))
             return self._marked(unit, rest[0].marks), rest[1:]
         if first.kind == "number" and rest and rest[0].kind == "number":
             raise InputError("two numbers stand side by side; put * between them")
@@ -175,6 +180,12 @@ class _Builder:
         if first.kind == "name":
             return self._named(first), rest
         return self._marked(self._atom(first), first.marks), rest
+
+    def _is_mean_of_power(self, bracket: Factor) -> bool:
+        """Textbooks write E(x − μ)² for a mean square."""
+        ways = "a power of the mean", "the mean of a power", "write (E[…])^2 or E[(…)^2]"
+        doubt = Doubt(f"E{bracket.text}", *ways, is_even=not only_factor(bracket.parts[0]))
+        return bool(bracket.marks[0].parts) and not bracket.given and self.takes_other(doubt)
 
     def _atom(self, factor: Factor) -> Expression:
         if factor.kind == "number":
@@ -249,6 +260,10 @@ class _Builder:
         }
         if bracket.kind != "round" or bracket.given or is_power or (primes and is_matrix):
             return None
+        only, value = only_factor(bracket.parts[0]), names.meanings.get(name)
+        is_own = only and not only.marks and name_of(only) in names.spelt.get(name, ())
+        if is_own and value is not None and len(bracket.parts) == 1 and not factor.marks:
+            return self._meaning(name)  # l(η), of an l that is defined in terms of η
         is_derived = primes and name not in names.meanings
         if not (is_call(name, bracket, names) or is_derived):
             return None
@@ -347,13 +362,17 @@ class _Builder:
         name = name or implied_index(operand)
         if not re.fullmatch("[a-z]", name) or bool(low) != bool(high):
             raise InputError("give a sum its index and its range, as in sum_{j=1}^n")
+        ranges = self.names.usage.ranges.get(name, {("1", "n")})
+        if not low and len(ranges) > 1:
+            raise InputError(f"{name} has several ranges, so give each sum its own")
+        low, high = (low, high) if low else min(ranges)
         index = self.names.meaning(name)
         if not (index.is_Symbol and index.is_integer):
             raise InputError(f"{name} has another meaning, so it cannot be the index of a sum")
         self.indices.add(name)
         first, last = (
             sp.oo if end in ("∞", "inf") else self.formula(parsed_list(end)[0])
-            for end in (low or "1", high or "n")
+            for end in (low, high)
         )
         term = self.term(operand)
         hidden = [*term.atoms(sp.MatrixSymbol, AppliedUndef), *term.atoms(sp.Symbol) - {index}]

@@ -186,6 +186,8 @@ def _over(why: str, sign: str) -> str:
     """Words over a relation are a remark, unless they make it a definition or set it to hold."""
     if sign.strip() not in [*"=<>≤≥≈∝~"]:
         raise InputError(r"\overset is read only over a relation")
+    if re.fullmatch(r"\+? *[cC](?:onst)?", why.strip(f" {JOIN}")):
+        raise InputError("for equality up to a constant, write + const")
     return ":" * (why.strip(f" {JOIN}") == "def") + sign
 
 

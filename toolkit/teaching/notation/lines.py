@@ -59,8 +59,13 @@ def lines_of(parts: Iterable[Passage], macros: Mapping[str, Macro]) -> list[Type
             joined.append(line)
             _require_few(joined)
     lines = _require_few([part for line in joined for part in _statements(line)])
-    plain_lines = without_units([line.plain for line in lines])
-    return [replace(line, plain=own) for line, own in zip(lines, plain_lines, strict=True)]
+    bare, units = list[Typed](), set[str]()
+    for line, (plain, own) in zip(lines, without_units([k.plain for k in lines]), strict=True):
+        units = {*own, *(units if RELATION.match(plain) else ())}
+        if len(units) > 1:
+            raise Unreadable(line.number, "units are not converted; write the factor out")
+        bare.append(replace(line, plain=plain))
+    return bare
 
 
 def _require_few(lines: list[Typed]) -> list[Typed]:

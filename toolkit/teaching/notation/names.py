@@ -64,6 +64,8 @@ class Names:
         self.used: set[str] = set()
         self.guessed: set[str] = set()
         """Undeclared, and taken for numbers."""
+        self._unsized: set[Expression] = set()
+        """Matrices that are square only by default."""
         self._series: dict[str, Expression] = {}
 
     def copy(self, reading: Reading) -> Names:
@@ -100,6 +102,8 @@ class Names:
                 raise InputError(f"{name} is not square, so it cannot be {kind}")
             self.kinds[kind].append(symbol)
         self.meanings[name] = symbol
+        is_unsized = kinds == {"matrix"} and not sizes
+        self._unsized = self._unsized | {symbol} if is_unsized else self._unsized - {symbol}
 
     def assume(self, claim: Claim) -> None:
         if claim.relation == "=":
@@ -175,6 +179,14 @@ class Names:
             for name in sorted(names - self.usage.numbers - self.usage.indices):
                 if stem_of(name) not in (*SDS, *_NUMBERS):
                     raise InputError(not_declared(name))
+        inverted = {own.base for own in sides.atoms(sp.MatPow)}
+        for product in (own for own in inverted if isinstance(own, sp.MatMul)):
+            for design in self._unsized.intersection(product.args) - inverted:
+                if sp.Transpose(design) in product.args:  # were it square, OLS would equal GLS
+                    raise InputError(
+                        f"{design} may not be square; say 'let {design} be an n × p matrix', or "
+                        f"'invertible {design}'"
+                    )
         spd, symmetric, invertible = map(tuple, self.kinds.values())
         given, ordered, normal = tuple(self.given), tuple(self.ordered), tuple(self.normal)
         claim = Claim(lhs, rhs, relation, spd, symmetric, invertible, given, ordered, normal)

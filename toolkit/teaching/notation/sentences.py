@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from etaproof.teaching.notation.latex import REMARK
 from etaproof.teaching.notation.macros import JOIN
-from etaproof.teaching.notation.words import KEYWORD, is_remark
+from etaproof.teaching.notation.words import DROPS_CONSTANTS, KEYWORD, is_remark
 
 MARKS = "=<>≤≥∝≈≡"
 RELATION = re.compile(f"[{MARKS}~]")
@@ -19,7 +19,7 @@ _INSIDE = r"(?:[^()\[\]]|\([^()]*\))*+"
 _ASIDE = re.compile(rf"(\s+)[(\[]({_INSIDE})[)\]][.,]?$")
 _MARKED = re.compile(
     rf"[(\[]\s*{REMARK}{_INSIDE}[)\]][\s.,]*$|{REMARK}+[\s.,]*$"
-    rf"|(?<=  ){REMARK}(?:{REMARK}.*|[^{MARKS}]*)$"
+    rf"|(?<=  ){REMARK}(?:{REMARK}(?! *[{MARKS}]).*|[^{MARKS}]*)$"
     r"|(?:,\s*|  )(?:∀|for )?\s*[ijk] *= *1 *, *(?:2 *, *)?(?:…|\.\.\.) *,? *[\w\u2062]+[.,]?$"
     r"|(?:,\s*|  )∀[\w, ]+$"
 )
@@ -30,14 +30,13 @@ _LEADS = (
 )
 _LEAD = re.compile(rf"(?i)(?:[a-z]{{2,}},? +){{0,12}}(?:{_LEADS})(?:[,:] *| +|$)")
 _ARROW = re.compile(
-    rf"(<=+>|[⇔⟺])|=+>|-+>|[⇒⟹→∴]|(?<=  ){REMARK}|(?<=\S),? +(?:which )?(?:so|hence|thus|therefore"
+    rf"(<=+>|[⇔⟺])|=+>|-+>|[⇒⟹→∴]|(?<=  ){REMARK}+|(?<=\S),? +(?:which )?(?:so|hence|thus|therefore"
     r"|gives|giving|yields|we get)\b:?"
 )
 _UNIT = r"(?:h|hrs?|hours?|min|days?|[mdμu]?L|ml|litres?|liters?|[mμunk]g|[mμun]?mol)"
 _UNITS = re.compile(
-    rf"(?<=[0-9])[ {JOIN}]+{_UNIT}(?:{JOIN}*[/·*]{JOIN}*{_UNIT}){{0,2}}{JOIN}*"
-    rf"(?:\^-1|\^\{{-1\}}|⁻¹)?$"
-    rf"|(?<=[0-9]) +1?/{_UNIT}$"
+    rf"(?<=[0-9])(?:[ {JOIN}]+{_UNIT}(?:{JOIN}*[/·*]{JOIN}*{_UNIT}){{0,2}}{JOIN}*"
+    rf"(?:\^-1|\^\{{-1\}}|⁻¹)?| +1?/{_UNIT})(?= *$| +[=≈/×*+)-]|\))"
 )
 
 
@@ -55,12 +54,15 @@ def tidied(text: str) -> str:
     if aside := _ASIDE.search(text):
         is_apart = len(aside[1]) > 1 and re.match("[A-Za-z]{4,}( [a-z]{3}|$)", aside[2])
         if is_remark(aside[2] + ":" * bool(is_apart)) and (is_apart or " " in aside[2]):
-            text = text[: aside.start()]
+            text = text[: aside.start()] + " up to a constant" * bool(
+                DROPS_CONSTANTS.search(aside[2])
+            )
     return text if is_only_words(text) else _END.sub("", text)
 
 
 def is_only_words(text: str) -> bool:
-    return is_remark(text) and not RELATION.search(text)
+    is_heading = bool(re.fullmatch("[A-Za-z]{3,}:", text)) and not KEYWORD.match(f"{text} ")
+    return is_heading or (is_remark(text) and not RELATION.search(text))
 
 
 def split(text: str, pattern: str) -> list[str]:
@@ -106,11 +108,19 @@ def _listed(text: str) -> list[str]:
     return sorted(led, key=lambda own: not re.search("~(?!=)", own))  # a model's terms come first
 
 
-def without_units(lines: Sequence[str]) -> list[str]:
-    """In `= 6.93 h`, h is a unit if the text has no other use for it."""
-    bare = [_UNITS.sub("", line) for line in lines]
-    elsewhere = set(re.findall(r"[^\W\d_]+", " ".join(bare)))
-    return [
-        line if elsewhere & set(re.findall(r"[^\W\d_]+", line[len(own) :])) else own
-        for line, own in zip(lines, bare, strict=True)
-    ]
+def without_units(lines: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """In `= 6.93 h`, h is a unit if the text has no other use for it.
+
+    With each line come the units of its sides that are one number.
+    """
+    elsewhere = set(re.findall(r"[^\W\d_]+", " ".join(_UNITS.sub("", line) for line in lines)))
+
+    def dropped(found: re.Match[str]) -> str:
+        return found[0] * bool(elsewhere & set(re.findall(r"[^\W\d_]+", found[0])))
+
+    def units(line: str) -> list[str]:
+        sides = (re.sub("^ *[-−]?[0-9.]*(?=[0-9])", "", own) for own in re.split("[=≈]", line))
+        found = (_UNITS.fullmatch(own.rstrip(), 1) for own in sides)
+        return [own[0].strip(f" {JOIN}") for own in found if own and not dropped(own)]
+
+    return [(_UNITS.sub(dropped, line), units(line)) for line in lines]

@@ -38,6 +38,7 @@ class Usage:
     """Somewhere where only a matrix would."""
     declares_matrices: bool = False
     indices: set[str] = field(default_factory=set)
+    ranges: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
     counts: set[str] = field(default_factory=set)
     """At which a sum ends."""
 
@@ -52,6 +53,7 @@ class Usage:
                         self._add_term(term)
         pieces = [own for word in self.bare for own in _letters_of(word, self.letters)]
         self.bare.update(pieces)
+        self.counts.update("n" * bool(self.indices - self.ranges.keys()))
 
     def _add_term(self, term: Term) -> None:
         for before, factor, after in zip((None, *term), term, (*term[1:], None), strict=False):
@@ -86,9 +88,11 @@ class Usage:
             self.varied.add(name[1:] or name_of(after or factor))
 
     def _add_range(self, factor: Factor, term: Term) -> None:
-        _, index, _, high = factor.word.split(";")
-        self.indices.add(index or implied_index(term))
-        self.counts.update(map(normal_name, re.findall(NAME, high or "n")))
+        _, index, low, high = factor.word.split(";")
+        self.indices.add(index := index or implied_index(term))
+        if high:
+            self.ranges.setdefault(index, set()).add((low, high.strip("\u2062")))
+            self.counts.update(map(normal_name, re.findall(NAME, high)))
 
 
 def _letters_of(word: str, letters: set[str]) -> list[str]:

@@ -9,6 +9,11 @@ KEYWORD = re.compile(
     r"|(?P<solve>set(?:ting)?|solve|solving)(?: for \S+)?):? +"
 )
 """What may lead an equation."""
+DROPS_CONSTANTS = re.compile(
+    r"(?i)\b(?:drop|ignor|omit|discard|absorb)\w*(?: \w+){0,3} "
+    r"(?:constants?|terms (?:free|without))"
+    r"|\bconstants? (?:\w+ )?(?:dropped|ignored|omitted)"
+)
 SDS = ("σ", "ω", "τ", "s")
 """The letters whose squares are variances."""
 _SHORT = "so by and the is if we use now let for wrt qed of to it in on as at are get set its our"

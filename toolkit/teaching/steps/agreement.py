@@ -2,19 +2,23 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from etaproof.derivations.errors import InputError
+from etaproof.derivations.expressions import OutOfScope
 from etaproof.derivations.time_limit import OutOfTime, time_limit
 from etaproof.derivations.verdicts import ProofVerdict
 from etaproof.documents.blocks import text_of
 from etaproof.teaching.notation.readings import Doubt, Reading, Unreadable
 from etaproof.teaching.steps import as_read
-from etaproof.teaching.steps.judging import slip_of
+from etaproof.teaching.steps.assertions import Checked, Slip
 from etaproof.teaching.steps.marking import Marking
+from etaproof.teaching.steps.slips import slip_in
 
-_MOST_READINGS, _LONGEST = 32, 30.0  # seconds
+_MOST_READINGS = 32
+_LONGEST, _NAMING = 30.0, 2.0  # seconds
 _END = 10**9
 _SAID = {"proved": "right", "refuted": "wrong", "undecided": "undecided"}
 
@@ -38,8 +42,16 @@ def agreed(mark: Callable[[Reading], Marking], *, defines: bool = False) -> Try:
             best = _agreed(mark, defines)
     except OutOfTime, RecursionError, OverflowError, MemoryError:
         raise InputError("it has a formula that is too large to work with") from None
-    steps = [replace(own, slip=slip_of(own.assertion, own.proof)) for own in best.marking.steps]
+    steps = [replace(own, slip=_slip(own)) for own in best.marking.steps]
     return Try(best.reading, replace(best.marking, steps=steps))
+
+
+def _slip(step: Checked) -> Slip | None:
+    """It is a courtesy: what SymPy cannot rearrange goes without one."""
+    if found := step.proof.counterexample:
+        with suppress(OutOfTime, OutOfScope, TypeError, ValueError), time_limit(_NAMING):
+            return slip_in(step.assertion, found.values)
+    return None
 
 
 def _agreed(mark: Callable[[Reading], Marking], defines: bool) -> Try:

@@ -35,6 +35,8 @@ class Assertion:
     role: Literal["step", "start", "answer", "guess"] = "step"
     """A start is announced as an equation to solve. An answer is a definition such as that of η̂,
     which claims something only while an equation is being solved for η. A guess may be one."""
+    derivative: Side | None = None
+    """The one that its chain works out."""
     objectives: tuple[Expression, ...] = ()
     """It is said to set the derivative of one of them to zero."""
     has_own_left: bool = False
@@ -156,6 +158,18 @@ def _is_on_log_scale(step: Assertion, scale: Scale, names: Names) -> bool:
 def _by_terms(step: Assertion, sides: tuple[Expression, ...], names: Names) -> Assertion:
     lhs, rhs = (_varying(side, step.variable) for side in sides)
     return replace(step, typed=names.claim(lhs, "=", rhs))
+
+
+def alters_a_constant(step: Assertion, variable: Expression) -> bool:
+    """Whether both sides keep a term that is free of the variable, with different factors."""
+    left, right = (_constants(side.value, variable) for side in (step.left, step.right))
+    return any(left[own] != right[own] for own in left.keys() & right.keys() if own.free_symbols)
+
+
+def _constants(side: Expression, variable: Expression) -> dict[Expression, Expression]:
+    terms = (own for own in sp.Add.make_args(side) if not own.has(variable))
+    pairs = (sp.Mul(*(k for k in sp.Mul.make_args(own) if not k.is_Matrix)) for own in terms)
+    return {rest: number for number, rest in (own.as_coeff_Mul() for own in pairs)}
 
 
 def _varying(side: Expression, variable: Expression) -> Expression:

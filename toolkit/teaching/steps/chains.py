@@ -16,9 +16,15 @@ from etaproof.teaching.notation.lines import Typed
 from etaproof.teaching.notation.names import Names, undecorated
 from etaproof.teaching.notation.readings import Doubt
 from etaproof.teaching.notation.syntax import Formula, Term, only_factor, parsed, terms_in
-from etaproof.teaching.steps.assertions import Assertion, Scale, step_of, up_to_a_constant
+from etaproof.teaching.steps.assertions import (
+    Assertion,
+    Scale,
+    alters_a_constant,
+    step_of,
+    up_to_a_constant,
+)
 
-_ESTIMATES = ("ebe", "blup", "map", "mode")
+_ESTIMATES = ("ebe", "blup", "map", "mode", "answer", "solution")
 
 
 @dataclass
@@ -63,7 +69,9 @@ class Chain:
                 self.names.defined.append(head.name)
             elif (right := self._move_to(formula, relation)) and left:
                 step = step_of(line, left, relation, right, self.names)
-                step = replace(step, has_own_left=has_own_left and not k)
+                step = replace(
+                    step, has_own_left=has_own_left and not k, derivative=self.derivative
+                )
                 yield from self._loosened(step, up_to, is_loose=was_loose or self.is_loose)
 
     def _unmarked(self, text: str) -> str:
@@ -132,8 +140,11 @@ class Chain:
             return None
         kept = tuple(term for term in formula if not self._is_constant(formula, term))
         self.previous = side = side_of(kept or formula, self.names, is_rounded=relation == "≈")
-        self.is_loose = len(kept) < len(formula) or bool(side.names & self.loose_names)
-        self.derivative = side if side.value.has(*DERIVATIVES) else self.derivative
+        is_derivative = side.value.has(*DERIVATIVES)  # in which a dropped constant would not show
+        if is_derivative:
+            self.derivative, self.variable = side, ""
+        self.is_loose = len(kept) < len(formula)
+        self.is_loose |= bool(side.names & self.loose_names) and not is_derivative
         return side
 
     def _is_constant(self, formula: Formula, term: Term) -> bool:
@@ -164,6 +175,11 @@ class Chain:
         if name not in free:
             raise InputError(
                 f"neither side has {name}; name the variable, as in 'up to a constant in x'"
+            )
+        if not (up_to or self.variable) and alters_a_constant(step, free[name]):
+            raise InputError(
+                f"a term that is free of {name} changes, so what is constant is ambiguous; add "
+                f"'up to a constant in {name}', or name another variable"
             )
         if self.scale == "density" and step.left.names & self.loose_names:
             step = replace(step, relation="∝")

@@ -8,7 +8,8 @@ from etaproof.derivations.errors import InputError
 from etaproof.teaching.notation.lines import typed_lines
 from etaproof.teaching.notation.readings import Reading, Unreadable
 from etaproof.teaching.steps.agreement import agreed
-from etaproof.teaching.steps.judging import Judge, Prover
+from etaproof.teaching.steps.deciding import Prover
+from etaproof.teaching.steps.judging import Judge
 from etaproof.teaching.steps.manuscripts import ENDINGS, check_manuscript
 from etaproof.teaching.steps.marking import Marking
 from etaproof.teaching.steps.problems import Problem, read_problem

@@ -1,6 +1,7 @@
 """Whether right steps lead to what a problem asks for."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -45,7 +46,8 @@ class Goal:
             return f"no step from {start} ends in the form that is asked for"
         if self.within == frozenset() and not self._has_digits(path):
             return "the number is needed to three digits"
-        work = [*path, *(step for step in steps if step not in path and _needs_premises(step))]
+        others = (step for step in steps if step not in path)
+        work = [*self._without_dead_ends(path, own), *filter(self._is_a_help, others)]
         if len(self._different(work)) < fewest:
             return f"it is stated, and not derived in {fewest} steps or more"
         return ""
@@ -73,6 +75,23 @@ class Goal:
             nodes.update(found[1:])
         return path
 
+    def _without_dead_ends(self, path: list[Assertion], own: Definitions) -> list[Assertion]:
+        sides = [side for step in path for side in (step.left, step.right)]
+        ends = [self.shown.right] if self.shown else [s for s in sides if self._has_form(s, own)]
+        kept = {_form(side.value) for side in (self.start, *ends)}
+        links = [(step, {_form(step.left.value), _form(step.right.value)}) for step in path]
+        while self.within != frozenset():
+            uses = Counter(node for pair in {frozenset(p) for _, p in links} for node in pair)
+            if not (dead := {node for node, count in uses.items() if count == 1} - kept):
+                break
+            links = [link for link in links if not link[1] & dead]
+        return [step for step, _ in links]
+
+    def _is_a_help(self, step: Assertion) -> bool:
+        """Beside the path: an equation from the premises, or for an inequality another one."""
+        is_ordered = self.shown and "=" not in (self.shown.typed.relation, step.typed.relation)
+        return bool(is_ordered and step.left.names) or _needs_premises(step)
+
     def _has_form(self, side: Side, own: Definitions) -> bool:
         typed = set(side.names)
         for name in reversed(list(own)):  # a student's definitions hide nothing
@@ -91,7 +110,12 @@ class Goal:
         sides = [side for step in path for side in (step.left, step.right)]
         values = [Working(path[0].typed)(side.value) for side in sides]
         exact = next(own for own in values if own.is_number)
-        numbers = (side.value for side in sides if _is_number(side))
+        numbers = (
+            side.value
+            for side in sides
+            if _is_number(side)
+            if side.value == exact or len(re.sub(r"\D", "", side.text).lstrip("0")) > 2
+        )
         return any(abs(own - exact).n() <= abs(exact).n() * _THREE_DIGITS for own in numbers)
 
     def _different(self, steps: list[Assertion]) -> set[frozenset[str]]:

@@ -15,9 +15,10 @@ from etaproof.teaching.notation.readings import Reading
 from etaproof.teaching.notation.usage import Usage
 from etaproof.teaching.steps.agreement import agreed
 from etaproof.teaching.steps.assertions import Checked
-from etaproof.teaching.steps.judging import Judge, Prover, undecided
+from etaproof.teaching.steps.deciding import Prover, undecided
+from etaproof.teaching.steps.judging import Judge
 from etaproof.teaching.steps.marking import Marking
-from etaproof.teaching.steps.solving import has_like_sides
+from etaproof.teaching.steps.solving import Solving, has_like_sides, variables_of
 from etaproof.teaching.steps.submissions import Reader
 
 ENDINGS = (".tex", ".md", ".qmd", ".rmd")
@@ -83,6 +84,7 @@ class _Manuscript:
     def reset(self) -> None:
         """What a sum ends at is a whole number, even before that sum."""
         self.reader = Reader()
+        self.solving: Solving | None = None
         self.reader.names.usage.counts |= self._whole.counts
 
     def add(self, part: Passage, order: str) -> None:
@@ -90,17 +92,19 @@ class _Manuscript:
         if order == "skip":
             self.skipped.append(part.line)
             return
-        prover, readers = Prover(), {}
+        prover, states = Prover(), {}
 
         def mark(reading: Reading) -> Marking:
             lines = lines_of([part], self.macros)
             told = len(lines) if order == "given" else int(bool(order))
             lines[:told] = [replace(own, plain=f"{order} {own.plain}") for own in lines[:told]]
-            readers[reading.flipped] = reader = self.reader.copy(reading)
+            reader, judge = states[reading.flipped] = (
+                self.reader.copy(reading),
+                Judge(prover, reading),
+            )
+            judge.solving = self.solving and replace(self.solving)
             found = reader.read(lines, is_whole=False)
-            steps = Judge(prover, reading).checked(found)
-            if len(found) == len(steps) == 1:
-                steps = [_alone(steps[0], reader)]
+            steps = [_leniently(own, reader) for own in judge.checked(found)]
             return Marking(
                 "", steps, reader.names.defined, reader.statements, found, reader.remarks
             )
@@ -112,15 +116,19 @@ class _Manuscript:
                 (getattr(error, "line", part.line), getattr(error, "reason", str(error)))
             )
         else:
-            self.reader = readers[found.reading.flipped]
+            self.reader, judge = states[found.reading.flipped]
+            own = judge.solving
+            self.solving = own if own and own.start.role == "start" and not own.is_done else None
             self.markings.append(found.marking)
 
 
-def _alone(step: Checked, reader: Reader) -> Checked:
+def _leniently(step: Checked, reader: Reader) -> Checked:
     """A paper displays its model's equations too, and these are no identities."""
     own = step.assertion
     is_named = (own.left.names | own.right.names) & reader.names.spelt.keys()
-    if not step.proof.counterexample or is_named or has_like_sides(own.typed):
+    has_more = variables_of(own.right.value) > variables_of(own.left.value)
+    is_claim = step.start or has_like_sides(own.typed) or (is_named and not has_more)
+    if not step.proof.counterexample or is_claim or not own.has_own_left:
         return step
     reason = "it is no identity in the names as read; if it is assumed, mark it 'etaproof: given'"
     return replace(step, proof=undecided(reason))

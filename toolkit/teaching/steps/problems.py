@@ -15,8 +15,9 @@ from etaproof.teaching.notation.readings import Doubt, Reading, Unreadable
 from etaproof.teaching.notation.syntax import parsed
 from etaproof.teaching.steps.agreement import agreed
 from etaproof.teaching.steps.assertions import Checked
+from etaproof.teaching.steps.deciding import Prover
 from etaproof.teaching.steps.goals import Goal
-from etaproof.teaching.steps.judging import Judge, Prover
+from etaproof.teaching.steps.judging import Judge
 from etaproof.teaching.steps.marking import Marking
 from etaproof.teaching.steps.submissions import Reader
 

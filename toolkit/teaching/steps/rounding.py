@@ -3,11 +3,14 @@
 Nothing here gives a verdict. It proposes the exact claim that a step is a rounding of.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from itertools import islice, product
 
 import sympy as sp
+from sympy.solvers.solveset import NonlinearError
 
 from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import sign_of
@@ -18,7 +21,7 @@ from etaproof.teaching.notation.operations import alike
 from etaproof.teaching.steps.assertions import Assertion
 
 type Values = Mapping[Expression, Expression]
-_MOST_TRIES = 16
+_MOST_TRIES, _MOST_COEFFICIENTS = 16, 8
 
 
 class Rounding:
@@ -34,7 +37,8 @@ class Rounding:
         """The step with exact numbers for some of its decimals. Each rounds to its decimal."""
         lhs, rhs = alike(*_sides(step))
         decimals = _decimals(sp.Tuple(lhs, rhs))
-        if not decimals or step.typed.relation != "=" or step.variable is not None:
+        is_exact = step.variable is None
+        if not decimals or step.typed.relation != "=" or not (is_exact or step.relation == "="):
             return
         numbers = {value for own in set(self._met) if (value := at(own, values)).is_number}
         options = [[*self._meant_by(own, numbers), _typed(own)] for own in decimals]
@@ -43,13 +47,15 @@ class Rounding:
         free = _standing_alone(step, lhs, rhs)
         for choice in islice(product(*options), _MOST_TRIES):
             exact = dict(zip(decimals, choice, strict=True))
-            if free is not None:
-                others = {own: value for own, value in exact.items() if own != free}
+            if free:
+                others = {own: value for own, value in exact.items() if own not in free}
                 gap = at(Working(step.typed)((lhs - rhs).xreplace(others)), values)
-                if (value := _solved(gap, free)) is not None and rounds_to(value, free):
-                    exact[free] = self._rounded[free.name] = value
+                found = _solved(gap if is_exact else gap.diff(step.variable), free)
+                if all(rounds_to(value, own) for own, value in found.items()):
+                    exact |= found
+                    self._rounded |= {own.name: value for own, value in found.items()}
             if any(value != _typed(own) for own, value in exact.items()):
-                yield step.typed.about(lhs.xreplace(exact), rhs.xreplace(exact))
+                yield step.meaning(step.typed.about(lhs.xreplace(exact), rhs.xreplace(exact)))
 
     def _meant_by(self, decimal: Expression, numbers: set[Expression]) -> list[Expression]:
         """One digit is too few to tell what was rounded, unless a step has said so."""
@@ -121,16 +127,24 @@ def _is_lone(side: Expression) -> bool:
     return _decimals(side) == [rest] and str(abs(scale.p) * scale.q).rstrip("0") == "1"
 
 
-def _standing_alone(step: Assertion, lhs: Expression, rhs: Expression) -> Expression | None:
-    """The decimal that is a result, as in `= 0.692` and `= 0.692 z`."""
-    for side in [rhs, *[lhs] * step.has_own_left] if not lhs.is_Matrix else ():
+def _standing_alone(step: Assertion, lhs: Expression, rhs: Expression) -> list[Expression]:
+    """The decimals that are results, as in `= 0.692` and `= 25.4 η^2 − 28.6 η`."""
+    is_scalar = not (lhs.is_Matrix or (step.variable is not None and step.variable.is_Matrix))
+    for side in [rhs, *[lhs] * step.has_own_left] if is_scalar else ():
         own = _decimals(side)
-        if len(own) == 1 and (_is_lone(side) or len(side.free_symbols) > 1):
-            return own[0]
-    return None
+        if _is_lone(side) or 0 < len(own) < min(len(side.free_symbols), _MOST_COEFFICIENTS):
+            return own
+    return []
 
 
-def _solved(gap: Expression, decimal: Expression) -> Expression | None:
-    rest, varying = sp.expand_mul(gap).as_independent(decimal, as_Add=True)
-    value = -rest / varying.xreplace({decimal: 1}) if varying != 0 else decimal
-    return next((own for own in (value, sp.cancel(value)) if own.is_number), None)
+def _solved(gap: Expression, decimals: list[Expression]) -> dict[Expression, Expression]:
+    """The values that make it zero whatever its variables are, if only one set of them does."""
+    numerator, equations = sp.expand(sp.numer(sp.together(gap))), defaultdict(list)
+    for term in sp.Add.make_args(numerator):
+        fixed, varying = term.as_independent(*gap.free_symbols - {*decimals}, as_Add=False)
+        equations[varying].append(fixed)
+    with suppress(NonlinearError):
+        for found in sp.linsolve([sp.Add(*own) for own in equations.values()], decimals):
+            pairs = [pair for pair in zip(decimals, found, strict=True) if pair[0] != pair[1]]
+            return dict(pairs) if all(value.is_number for _, value in pairs) else {}
+    return {}

@@ -36,6 +36,9 @@ class Solving:
         }
         return claim.about(claim.lhs.xreplace(twins), claim.rhs.xreplace(twins), claim.relation)
 
+    def is_about(self, step: Assertion) -> bool:
+        return self.unknown in variables(self.renamed(step.typed))
+
     def follows(self, claim: Claim, decide: Decide) -> Proof:
         proof = implied(self.latest, claim, self.unknown, decide)
         if not proof and self.latest != self.start.typed:  # it may go back to an earlier one
@@ -45,8 +48,8 @@ class Solving:
     def advance(self, claim: Claim, step: Assertion) -> None:
         if step.has_own_left and step.is_equation:
             self.latest = claim
-            if self.unknown is not None and self.unknown in isolated(claim):
-                self.is_done = True
+            found = isolated(claim)
+            self.is_done |= bool(found) if self.unknown is None else self.unknown in found
 
     def solution(self, known: Callable[[Expression], Expression]) -> dict[Expression, Expression]:
         """A guess at the unknown's value, to tell what a decimal is the rounding of."""
@@ -97,19 +100,20 @@ def isolated(claim: Claim) -> dict[Expression, Expression]:
 
 
 def begun(start: Assertion, later: Sequence[Assertion]) -> Solving:
-    """Its unknown is what a later line isolates. A line that gives a number may only put it in."""
+    """Its unknown is what a later line isolates: by choice under a hat, as a formula, and on the
+    left. Of lines that give numbers, all but the last only put them in."""
     solving = Solving(start, None, start.typed)
     if not start.is_equation:
         return solving
     found = [
-        (symbol, value)
-        for step in later
+        ((step.role != "answer", value.is_number, value != claim.rhs, -k * value.is_number), symbol)
+        for k, step in enumerate(later)
         if step.has_own_left and step.is_equation
-        for symbol, value in reversed(isolated(solving.renamed(step.typed)).items())
+        for claim in [solving.renamed(step.typed)]
+        for symbol, value in isolated(claim).items()
         if _depends(start.typed, symbol)
     ]
-    formulas = [symbol for symbol, value in found if not value.is_number]
-    solving.unknown = next(iter([*formulas, *(symbol for symbol, _ in reversed(found))]), None)
+    solving.unknown = min(found, key=lambda own: own[0])[1] if found else None
     return solving
 
 

@@ -19,7 +19,7 @@ from etaproof.teaching.notation.names import Names
 from etaproof.teaching.notation.readings import Reading, Unreadable
 from etaproof.teaching.notation.sentences import MARKS
 from etaproof.teaching.notation.syntax import parsed
-from etaproof.teaching.notation.words import KEYWORD
+from etaproof.teaching.notation.words import DROPS_CONSTANTS, KEYWORD
 from etaproof.teaching.steps.as_read import Statement, changes
 from etaproof.teaching.steps.assertions import Assertion, step_of
 from etaproof.teaching.steps.chains import Chain
@@ -40,6 +40,7 @@ class Reader:
         self.statements: list[Statement] = []
         """What the lines that are no steps were read as."""
         self.remarks: list[int] = []
+        self._last_remark = ""
         self._objectives: tuple[Expression, ...] = ()
         """Of which the last remark says that the next equation sets a derivative to zero."""
 
@@ -89,7 +90,13 @@ class Reader:
     def _steps(
         self, line: Typed, kind: str | None, up_to: str | None, *, is_last: bool
     ) -> list[Assertion]:
+        remark, self._last_remark = self._last_remark, ""
+        if re.search("(?i)deriv|differenti|gradient", remark) and not set(line.plain) & set(MARKS):
+            raise InputError("say what this formula equals, as in 'dl/dη = …'")
+        up_to = "" if up_to is None and DROPS_CONSTANTS.search(remark) else up_to
         steps = list(self.chain.steps(line, up_to, is_last=is_last))
+        if kind == "solve" and steps and not steps[-1].is_equation:
+            raise InputError("only equations are solved; begin an inequality with 'given'")
         self.remarks += [line.number] * (not steps and self.chain.previous is None)
         if steps and steps[-1].is_equation:
             is_announced = kind == "solve" and not self.names.is_bound
@@ -116,6 +123,7 @@ class Reader:
             yield replace(step, role="start")
             return
         self.remarks.append(line.number)
+        self._last_remark = line.text
         if is_to_zero and re.search("(?i)deriv|different|gradient|score", line.text):
             self._objectives = tuple(map(self.names.formula_of, self.names.spelt))
 

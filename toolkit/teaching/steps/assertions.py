@@ -168,8 +168,8 @@ def alters_a_constant(step: Assertion, variable: Expression) -> bool:
 
 def _constants(side: Expression, variable: Expression) -> dict[Expression, Expression]:
     terms = (own for own in sp.Add.make_args(side) if not own.has(variable))
-    pairs = (sp.Mul(*(k for k in sp.Mul.make_args(own) if not k.is_Matrix)) for own in terms)
-    return {rest: number for number, rest in (own.as_coeff_Mul() for own in pairs)}
+    scalars = (sp.Mul(*(k for k in sp.Mul.make_args(own) if not k.is_Matrix)) for own in terms)
+    return dict(sp.expand_mul(sp.expand_log(sp.Add(*scalars))).as_coefficients_dict())
 
 
 def _varying(side: Expression, variable: Expression) -> Expression:

@@ -16,6 +16,7 @@ from etaproof.teaching.notation.lines import Typed
 from etaproof.teaching.notation.names import Names, undecorated
 from etaproof.teaching.notation.readings import Doubt
 from etaproof.teaching.notation.syntax import Formula, Term, only_factor, parsed, terms_in
+from etaproof.teaching.notation.words import SDS
 from etaproof.teaching.steps.assertions import (
     Assertion,
     Scale,
@@ -80,7 +81,7 @@ class Chain:
         bullet = Doubt("- ", "a minus sign", "a bullet", "drop the bullet or space", is_even=False)
         if text.startswith("- ") and self.names.reading.takes_other(bullet):
             return text[2:]
-        is_scaled = re.search(r"[×*·] *100(?![\d.]| *%)|(?<![\d.])100 *[×*·(]", text)
+        is_scaled = re.search(r"[×*·] *100(?![\d.]| *%)|(?<![\d.])100(?: *[×*·(]| +[^\W\d])", text)
         return text.removesuffix("%") if is_scaled and text.count("%") == 1 else text
 
     def _begin(
@@ -113,9 +114,12 @@ class Chain:
         plain = self.usual_variable(self.names.meanings) if is_estimate else undecorated(head.name)
         is_sure = plain != head.name
         plain = plain if is_sure else stem_of(head.name) * ("_" in head.name)
+        is_squared = head.is_squared
+        if self.names.is_free(plain) and plain[:-1] in SDS and plain.endswith("2"):  # sigma2_hat
+            plain, is_squared = plain[:-1], True
         if self.names.is_symbol(plain):
             unknown = self.names.meanings[plain]
-            left = Side(unknown**2 if head.is_squared else unknown, head.name)
+            left = Side(unknown**2 if is_squared else unknown, head.name)
             shapes = {getattr(own, "shape", None) for own in (unknown, side.value)}
             if not side.value.has(unknown) and len(shapes) == 1:
                 step = step_of(line, left, relation, side, self.names)

@@ -31,6 +31,13 @@ _TO_ZERO = re.compile(
     r"(?i)(?!.*\b(?:not|never)\b)(?=.*\b(?:set|equat|put|solv|slope|deriv|gradient|score))"
     r".*\b(?:zero|to 0|vanish)"
 )
+_CHANGES_THE_VALUE = re.compile(
+    r"(?i)deriv|differenti|gradient|(?:multiply|divid)\w* by|tak\w+ log"
+)
+_CLAIM_IN_WORDS = re.compile(
+    r"\b(?:is|equals|becomes|gives|(?:simplifies|reduces) to)(?: therefore| then| just)? "
+    r"(?=.*[1-9/^+*²])(?!.*\b(?!percent|omega|sigma|theta|lambda)[a-z]{4})"
+)
 
 
 class Reader:
@@ -91,7 +98,7 @@ class Reader:
         self, line: Typed, kind: str | None, up_to: str | None, *, is_last: bool
     ) -> list[Assertion]:
         remark, self._last_remark = self._last_remark, ""
-        if re.search("(?i)deriv|differenti|gradient", remark) and not set(line.plain) & set(MARKS):
+        if _CHANGES_THE_VALUE.search(remark) and not set(line.plain) & set(MARKS):
             raise InputError("say what this formula equals, as in 'dl/dη = …'")
         up_to = "" if up_to is None and DROPS_CONSTANTS.search(remark) else up_to
         steps = list(self.chain.steps(line, up_to, is_last=is_last))
@@ -122,6 +129,8 @@ class Reader:
             self.chain.derivative = None
             yield replace(step, role="start")
             return
+        if _CLAIM_IN_WORDS.search(line.text):
+            raise InputError("words state a result; write it as an equation, or put it after #")
         self.remarks.append(line.number)
         self._last_remark = line.text
         if is_to_zero and re.search("(?i)deriv|different|gradient|score", line.text):

@@ -10,11 +10,11 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.conditions import Definiteness
 from etaproof.readers.code.symbol_names import NAME, normal_name, stem_of
-from etaproof.teaching.notation.formulas import Side
 from etaproof.teaching.notation.moments import MOMENTS
 from etaproof.teaching.notation.names import Function, Names
 from etaproof.teaching.notation.operations import alike, as_scalar, number
 from etaproof.teaching.notation.readings import Doubt
+from etaproof.teaching.notation.sides import Side
 from etaproof.teaching.notation.syntax import Factor, Formula, only_factor, whole_number
 from etaproof.teaching.notation.usage import name_of
 from etaproof.teaching.notation.words import SDS

@@ -9,11 +9,11 @@ from etaproof.derivations.expressions import Expression, OutOfScope
 from etaproof.derivations.prover.kernel.joint_normal import JointNormal, as_matrix
 from etaproof.derivations.prover.reading import declaration
 from etaproof.readers.code.symbol_names import NAME, normal_name
-from etaproof.teaching.notation.formulas import Side, side_of
 from etaproof.teaching.notation.macros import JOIN
 from etaproof.teaching.notation.moments import moment
 from etaproof.teaching.notation.names import Names
 from etaproof.teaching.notation.operations import IDENTITY, with_size
+from etaproof.teaching.notation.sides import Side, side_of
 from etaproof.teaching.notation.syntax import parsed_list
 
 _NAMES = rf"{NAME}(?: *, *{NAME})*"

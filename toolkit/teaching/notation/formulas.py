@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 
 import sympy as sp
-from sympy.core.function import AppliedUndef
 
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.expressions import Expression
@@ -17,6 +16,7 @@ from etaproof.teaching.notation.derivatives import differentiated, with_derivati
 from etaproof.teaching.notation.moments import MOMENTS, moment
 from etaproof.teaching.notation.names import Names, not_declared
 from etaproof.teaching.notation.readings import Doubt
+from etaproof.teaching.notation.sums import ends_reach, ranged
 from etaproof.teaching.notation.syntax import (
     BRACKETS,
     Factor,
@@ -26,10 +26,9 @@ from etaproof.teaching.notation.syntax import (
     only_factor,
     parsed_list,
     shown,
-    terms_in,
     whole_number,
 )
-from etaproof.teaching.notation.usage import implied_index, name_of
+from etaproof.teaching.notation.usage import name_of
 
 type Unit = tuple[Expression, Term]
 """The value of a term's first factors, and those that are left."""
@@ -39,46 +38,7 @@ DECIMAL = "≈"
 """Begins the name of a symbol that stands for a number as typed."""
 
 
-@dataclass(frozen=True)
-class Side:
-    value: Expression
-    text: str = ""
-    names: frozenset[str] = frozenset()
-    """As typed, with no definition written out."""
-    with_decimals: Expression | None = None
-    """With a symbol for each number that may have been rounded."""
-    parts: tuple[Expression, ...] = ()
-    """The value of each of its terms and factors, at every depth."""
-
-
-def side_of(formula: Formula, names: Names, *, is_rounded: bool = False) -> Side:
-    """It `is_rounded` after ≈."""
-    builder = _Builder(names)
-    value = builder.formula(formula)
-    typed = _as_decimal(formula, is_rounded=is_rounded)
-    numbers = [own for term in terms_in(typed) for own in term if own.kind == "number"]
-    rounded = {own.word for own in numbers if re.search("[.eE%]", own.word + own.text[-1:])}
-    rounded -= {own.word for own in numbers if own.text.endswith("%") and own.word == "100"}
-    blurred = _Builder(names, rounded).formula(typed) if rounded else None
-    free = {own.name for own in value.free_symbols if isinstance(own, sp.Symbol)}
-    for index in sorted(builder.indices & free):
-        raise InputError(f"{index} stands both inside a sum and outside it; add brackets")
-    text = " ".join(shown(*term) for term in formula)
-    return Side(value, text, frozenset(builder.named), blurred, tuple(builder.parts))
-
-
-def _as_decimal(formula: Formula, *, is_rounded: bool) -> Formula:
-    """A whole number that stands alone. After ≈ it may have one digit, or zeros that only fill."""
-    (term, *others), text = formula, shown(*formula[0])
-    pattern = r"[0-9]+( ?[×*·] ?10\W.*)?" if is_rounded else "[0-9]{2,}"
-    if others or not re.fullmatch(f"[-−]? ?{pattern}", text):
-        return formula
-    k = int(term[0].kind == "sign")
-    own = replace(term[k], word=term[k].word + ("e0" if is_rounded else "."))
-    return ((*term[:k], own, *term[k + 1 :]),)
-
-
-class _Builder:
+class Builder:
     def __init__(self, names: Names, rounded: set[str] | None = None) -> None:
         self.names, self.rounded = names, rounded or set()
         self.takes_other = names.reading.takes_other
@@ -342,13 +302,15 @@ class _Builder:
 
     def _operated(self, operator: Factor, factors: Term) -> Unit:
         """A sum or a derivative reaches to the end of the term, or to the next of its kind."""
-        ends = (k for k in range(1, len(factors)) if _ends_reach(operator, factors, k))
+        ends = (k for k in range(1, len(factors)) if ends_reach(operator, factors, k))
         end = next(ends, len(factors))
         operand, rest = factors[:end], factors[end:]
         if not operand or operator.marks:
             raise InputError(f"{operator.text} needs something to apply to")
         if operator.kind == "range":
-            return self._ranged(operator, operand), rest
+            value = ranged(operator, operand, self.formula, self.names)
+            self.indices.update(map(str, value.variables))
+            return value, rest
         if operand[0].kind in BRACKETS and len(operand) > 1:
             variables = [self.term(own[0]) for own in operator.given]
             doubt = Doubt(shown(operator, *operand), "of the whole term", "of the first bracket")
@@ -357,32 +319,6 @@ class _Builder:
                 operand, rest = factors[:1], factors[1:]
         return differentiated(self.term(operand), operator, self.term, self.names), rest
 
-    def _ranged(self, operator: Factor, operand: Term) -> Expression:
-        sign, name, low, high = operator.word.split(";")
-        name = name or implied_index(operand)
-        if not re.fullmatch("[a-z]", name) or bool(low) != bool(high):
-            raise InputError("give a sum its index and its range, as in sum_{j=1}^n")
-        ranges = self.names.usage.ranges.get(name, {("1", "n")})
-        if not low and len(ranges) > 1:
-            raise InputError(f"{name} has several ranges, so give each sum its own")
-        low, high = (low, high) if low else min(ranges)
-        index = self.names.meaning(name)
-        if not (index.is_Symbol and index.is_integer):
-            raise InputError(f"{name} has another meaning, so it cannot be the index of a sum")
-        self.indices.add(name)
-        first, last = (
-            sp.oo if end in ("∞", "inf") else self.formula(parsed_list(end)[0])
-            for end in (low, high)
-        )
-        term = self.term(operand)
-        hidden = [*term.atoms(sp.MatrixSymbol, AppliedUndef), *term.atoms(sp.Symbol) - {index}]
-        labels = {own.base.label for own in term.atoms(sp.Indexed)}
-        for own in (own.name for own in hidden if own not in labels):
-            if re.search(rf"{name}(?:[_⁽⁾]|.?$)", own[len(stem_of(own)) :]) or own[1:] == name:
-                raise InputError(f"{own} cannot be summed; only numbers such as y_{name} can")
-        kind = sp.Sum if sign == "∑" else sp.Product
-        return kind(do.as_scalar(term, "sum"), (index, first, last))
-
 
 def _is_operator(factor: Factor) -> bool:
     return factor.kind == "range" or (factor.kind == "derivative" and not factor.parts)
@@ -390,17 +326,6 @@ def _is_operator(factor: Factor) -> bool:
 
 def _is_tight(rest: Term) -> bool:
     return bool(rest) and rest[0].is_tight and rest[0].kind in _PLAIN
-
-
-def _ends_reach(operator: Factor, factors: Term, k: int) -> bool:
-    """As the second sum does in ∑ w y / ∑ w."""
-    following = factors[k + (factors[k].kind in ("over", "times")) :][:1]
-    if not following or operator.kind != "range":
-        return False
-    is_divisor = factors[k].kind == "over" and following[0].kind in BRACKETS
-    found = [own for term in terms_in((following,)) for own in term] if is_divisor else following
-    index = operator.word.split(";")[1]
-    return any(own.kind == "range" and own.word.split(";")[1] == index for own in found)
 
 
 _OPEN_EXPONENT = "where the exponent ends is ambiguous, as in e^(kt) and (e^k) t; it needs brackets"

@@ -10,11 +10,11 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.operators import Moment
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.verdicts import Proof
-from etaproof.teaching.notation.formulas import Side
 from etaproof.teaching.notation.lines import Typed
 from etaproof.teaching.notation.names import Names
 from etaproof.teaching.notation.operations import added, chained
 from etaproof.teaching.notation.readings import Doubt
+from etaproof.teaching.notation.sides import Side
 
 type Constant = Literal["term", "factor", "term and factor", "direction"]
 """What may differ between two sides. With "direction" they only rise and fall together."""

@@ -11,10 +11,10 @@ from etaproof.derivations.operators import DERIVATIVES
 from etaproof.derivations.prover.kernel.building import sizes_in
 from etaproof.readers.code.symbol_names import normal_name, stem_of
 from etaproof.teaching.notation.definitions import Head, define, head_of, is_new
-from etaproof.teaching.notation.formulas import Side, side_of
 from etaproof.teaching.notation.lines import Typed
 from etaproof.teaching.notation.names import Names, undecorated
 from etaproof.teaching.notation.readings import Doubt
+from etaproof.teaching.notation.sides import Side, side_of
 from etaproof.teaching.notation.syntax import Formula, Term, only_factor, parsed, terms_in
 from etaproof.teaching.notation.words import SDS
 from etaproof.teaching.steps.assertions import (

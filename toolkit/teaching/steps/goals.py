@@ -14,7 +14,7 @@ from etaproof.derivations.operators import DERIVATIVES, Covariance, Moment
 from etaproof.derivations.prover.kernel.working_out import Working
 from etaproof.derivations.prover.refutation.refuter import counterexample_at
 from etaproof.derivations.prover.refutation.sampling import Sampler
-from etaproof.teaching.notation.formulas import Side
+from etaproof.teaching.notation.sides import Side
 from etaproof.teaching.steps.assertions import Assertion
 
 type Definitions = Mapping[str, frozenset[str]]

@@ -12,8 +12,8 @@ from etaproof.derivations.prover.kernel.building import zero_like
 from etaproof.derivations.prover.verdicts import Proof
 from etaproof.derivations.verdicts import ProofVerdict
 from etaproof.teaching.notation.derivatives import derivative_by
-from etaproof.teaching.notation.formulas import Side
 from etaproof.teaching.notation.readings import Doubt, Reading
+from etaproof.teaching.notation.sides import Side
 from etaproof.teaching.steps import solving
 from etaproof.teaching.steps.assertions import Assertion, Checked
 from etaproof.teaching.steps.deciding import Decider, Prover, undecided, value_in

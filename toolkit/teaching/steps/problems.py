@@ -9,9 +9,9 @@ import sympy as sp
 from etaproof.derivations.errors import InputError
 from etaproof.derivations.prover.verdicts import can_be_met
 from etaproof.readers.code.symbol_names import ACCENTS, NAME, normal_name
-from etaproof.teaching.notation.formulas import side_of
 from etaproof.teaching.notation.lines import Typed, typed_lines
 from etaproof.teaching.notation.readings import Doubt, Reading, Unreadable
+from etaproof.teaching.notation.sides import side_of
 from etaproof.teaching.notation.syntax import parsed
 from etaproof.teaching.steps.agreement import agreed
 from etaproof.teaching.steps.assertions import Checked

@@ -16,8 +16,9 @@ from etaproof.derivations.expressions import Expression
 from etaproof.derivations.intervals import sign_of
 from etaproof.derivations.prover.claim import Claim
 from etaproof.derivations.prover.kernel.working_out import Working
-from etaproof.teaching.notation.formulas import DECIMAL, Side
+from etaproof.teaching.notation.formulas import DECIMAL
 from etaproof.teaching.notation.operations import alike
+from etaproof.teaching.notation.sides import Side
 from etaproof.teaching.steps.assertions import Assertion
 
 type Values = Mapping[Expression, Expression]

@@ -13,11 +13,11 @@ from etaproof.readers.code.symbol_names import NAME, normal_name
 from etaproof.teaching.notation.declarations import declare
 from etaproof.teaching.notation.definitions import define, head_of
 from etaproof.teaching.notation.distributions import read_normal
-from etaproof.teaching.notation.formulas import Side, side_of
 from etaproof.teaching.notation.lines import Typed
 from etaproof.teaching.notation.names import Names
 from etaproof.teaching.notation.readings import Reading, Unreadable
 from etaproof.teaching.notation.sentences import MARKS
+from etaproof.teaching.notation.sides import Side, side_of
 from etaproof.teaching.notation.syntax import parsed
 from etaproof.teaching.notation.words import DROPS_CONSTANTS, KEYWORD
 from etaproof.teaching.steps.as_read import Statement, changes

@@ -69,6 +69,8 @@ class Textbook(Arranged, StrPrinter):  # type: ignore[misc]
         if self.values and isinstance(node, sp.Basic) and node in self.values:
             text = decimal(self.values[node])
             return f"({text})" if text.startswith("-") else text
+        if isinstance(node, sp.Indexed):  # which would print itself
+            return self._print_Indexed(node)
         return str(super()._print(node, **options))
 
     def _print_Pi(self, node: Expression) -> str:

@@ -70,3 +70,7 @@ def test_a_report_shows_each_line_as_it_was_read(tmp_path):
 def test_a_huge_text_is_refused(text):
     with pytest.raises(InputError):
         check_steps(text)
+
+
+def test_a_counterexample_names_the_entries_of_a_sum():
+    assert "y[1] = " in repr(check_steps("sum_{j=1}^n y_j = n"))

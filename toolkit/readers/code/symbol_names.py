@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 ACCENTS = {"hat": "\u0302", "tilde": "\u0303", "bar": "\u0304"}
-NAME = r"[^\W\d][\w\u0302-\u0304]*(?:⁽[^⁾]*⁾)?"
+NAME = r"[^\W\d][\w\u0302-\u0304]*(?:⁽[-+0-9a-z]+⁾)?"
 GREEK = {
     unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda"): letter
     for letter in "αβγδεζηθικλμνξπρστυφχψω"

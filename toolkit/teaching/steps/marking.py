@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from etaproof.derivations.prover.refutation.refuter import Counterexample
 from etaproof.derivations.verdicts import ProofVerdict
@@ -56,7 +56,11 @@ class Marking(Presented):
 
     def as_read(self) -> Table:
         """Each line as it was understood, with its definitions written out."""
-        return Table([["Line", "Read as", ""], *as_read.rows(self.statements, self.assertions)])
+        rows = (
+            (line, replace(formula, latex=rf"\displaystyle {formula.latex}"), role)
+            for line, formula, role in as_read.rows(self.statements, self.assertions)
+        )
+        return Table([["Line", "Read as", ""], *rows])
 
     def document(self, *, with_reading: bool = False) -> Document:
         counts = Counter(own.assertion.text for own in self.steps)

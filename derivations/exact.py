@@ -50,7 +50,10 @@ class ExactMatrix:
         return tuple(self.numerators.shape)
 
     def to_matrix(self) -> Expression:
-        return sp.ImmutableMatrix(self.numerators.to_Matrix() / self.denominator)
+        if self.numerators.domain != sp.ZZ:
+            return sp.ImmutableMatrix(self.numerators.to_Matrix() / self.denominator)
+        rational = self.numerators.to_field() * sp.QQ(1, self.denominator)
+        return rational.to_Matrix().as_immutable()
 
     def times(self, factor: int) -> DomainMatrix:
         """The numerators, multiplied by an integer."""

@@ -9,8 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import ArrayLike
 lazy import numpy as np
+lazy from numpy.typing import ArrayLike
 
 from etaproof.documents.blocks import Block, Code, Heading, Table
 from etaproof.documents.plain import printable
